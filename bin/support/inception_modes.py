@@ -1,0 +1,162 @@
+"""Joins Inception's model to its inputs, and hands both to the shared loops."""
+
+import functools
+import math
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+import estimators
+from bin.support import inception_settings
+from bin.support.inception_settings import Resolved
+from estimators import Device, checkpoints, files
+from estimators.console import printable
+from input_pipelines import image_files, imagenet, shards
+from model_fns.inception_v4 import inception_model_fn
+from params.inception import IMAGENET_EVAL_IMAGES, InceptionParams
+
+_PREDICT_BATCH_SIZE = 16
+
+
+def run(given: Mapping[str, Any], device: Device) -> None:
+    """Runs the mode that the flags in `given` ask for, then the export."""
+    flags = InceptionParams(**given)
+    if flags.export_dir:
+        files.check_can_create(flags.export_dir, "export_dir")
+    checkpoint_path = _checkpoint_to_start_from(flags)
+    run_dir = (os.path.dirname(checkpoint_path) or ".") if checkpoint_path else str(flags.model_dir)
+    resolved = inception_settings.resolve(given, device, run_dir, checkpoint_path)
+    estimator = make_estimator(resolved.settings, device, flags.model_dir or run_dir)
+
+    if flags.mode == "predict":
+        _predict(estimator, resolved, checkpoint_path)
+    elif flags.mode == "eval":
+        _evaluate(estimator, resolved, checkpoint_path)
+    elif flags.mode != "export":
+        _train(estimator, resolved)
+    if flags.export_dir and estimator.config.is_chief:
+        _export(estimator, resolved, flags.export_dir)
+
+
+def make_estimator(settings: InceptionParams, device: Device, model_dir: str) -> Any:
+    config = device.run_config(
+        model_dir=model_dir,
+        tf_random_seed=settings.random_seed,
+        save_checkpoints_secs=settings.save_checkpoints_secs,
+        save_summary_steps=settings.save_summary_steps,
+        session_config=tf.ConfigProto(
+            allow_soft_placement=True, log_device_placement=settings.log_device_placement
+        ),
+        tpu_config=tf.estimator.tpu.TPUConfig(
+            iterations_per_loop=settings.iterations,
+            num_shards=settings.num_shards,
+            per_host_input_for_training=settings.per_host_input_for_training,
+        ),
+    )
+    return tf.estimator.tpu.TPUEstimator(
+        inception_model_fn,
+        config=config,
+        params=vars(settings).copy(),
+        use_tpu=device.use_tpu,
+        train_batch_size=settings.train_batch_size,
+        eval_batch_size=settings.eval_batch_size,
+        predict_batch_size=_PREDICT_BATCH_SIZE,
+        batch_axis=settings.batch_axis,
+        export_to_tpu=False,
+    )
+
+
+def _checkpoint_to_start_from(flags: InceptionParams) -> str | None:
+    """The model's settings come with its checkpoint, so an evaluator waits for one before it builds."""
+    model_dir = str(flags.model_dir)
+    if flags.checkpoint_path:
+        return checkpoints.resolve(flags.checkpoint_path, "checkpoint_path").path
+    checkpoints.refuse_wildcards(model_dir, "model_dir")
+    if flags.mode.startswith("train"):
+        checkpoint = checkpoints.newest_whole(model_dir, warn=False)  # The training loop warns.
+        if flags.warm_start_from and not checkpoint:
+            checkpoints.resolve(flags.warm_start_from, "warm_start_from")
+        return checkpoint.path if checkpoint else None
+    if flags.mode == "eval" and not flags.run_once:
+        if flags.use_data == "real":
+            shards.find(str(flags.data_dir), "validation")
+        return estimators.wait_for_checkpoint(model_dir, flags.eval_timeout)
+    return checkpoints.resolve(model_dir, "model_dir").path
+
+
+def _train(estimator: Any, resolved: Resolved) -> None:
+    settings = resolved.settings
+    pipeline = imagenet.InputPipeline(is_training=True, data_dir=settings.data_dir)
+    pipeline.check(resolved.params)
+    training = estimators.Training(
+        pipeline.input_fn,
+        settings.train_steps,
+        warm_start=estimators.WarmStart(settings.warm_start_from) if settings.warm_start_from else None,
+        settings=resolved.to_save,
+        fixed_settings=inception_settings.FIXED,
+    )
+    if settings.mode == "train":
+        estimators.train(estimator, training)
+    else:
+        estimators.train_and_evaluate(
+            estimator, training, [_evaluation(resolved)], settings.train_steps_per_eval
+        )
+
+
+def _evaluate(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:
+    settings = resolved.settings
+    if settings.run_once or settings.checkpoint_path:
+        estimators.evaluate(estimator, _evaluation(resolved), checkpoint_path)
+    else:
+        estimators.evaluate_continuously(
+            estimator,
+            [_evaluation(resolved)],
+            last_step=settings.train_steps,
+            timeout=settings.eval_timeout,
+            min_interval=settings.min_eval_interval,
+        )
+
+
+def _evaluation(resolved: Resolved) -> estimators.Evaluation:
+    settings = resolved.settings
+    pipeline = imagenet.InputPipeline(is_training=False, data_dir=settings.data_dir)
+    pipeline.check(resolved.params)
+    if not settings.use_tpu:
+        return estimators.Evaluation(pipeline.input_fn)
+    size = settings.eval_total_size or (
+        shards.count(pipeline.shards) if settings.use_data == "real" else IMAGENET_EVAL_IMAGES
+    )
+    return estimators.Evaluation(pipeline.input_fn, steps=math.ceil(size / settings.eval_batch_size))
+
+
+def _predict(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:
+    """Prints a line for each image: its path, then its likeliest classes, with tabs between."""
+    settings = resolved.settings
+    paths = image_files.readable(image_files.expand(settings.images), settings.skip_bad_records)
+
+    def encoded_images() -> Iterator[bytes]:
+        return (image_files.read_jpeg(path).data for path in paths)
+
+    names = resolved.label_names()
+    input_fn = imagenet.encoded_images_input_fn(encoded_images)
+    results = estimators.predict(estimator, input_fn, keys=["probabilities"], checkpoint_path=checkpoint_path)
+    for path, result in zip(paths, results, strict=True):
+        ranked = [
+            (names[label], result["probabilities"][label]) for label in np.argsort(-result["probabilities"])
+        ]
+        shown = [f"{name} {probability:.1%}" for name, probability in ranked if name is not None]
+        print(*map(printable, [path, *shown[: settings.top_k]]), sep="\t")
+
+
+def _export(estimator: Any, resolved: Resolved, export_dir: str) -> None:
+    names = "".join(f"{printable(name or '(unused)')}\n" for name in resolved.label_names())
+    estimators.export(
+        estimator,
+        export_dir,
+        functools.partial(imagenet.image_serving_input_fn, resolved.params),
+        checkpoint_path=resolved.settings.checkpoint_path,
+        extra_files={"labels.txt": names} if resolved.class_names else None,
+    )

@@ -1,0 +1,40 @@
+"""Running a command: a quiet TensorFlow, plain errors and the right exit status."""
+
+import logging
+import os
+import platform
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from estimators.console import log, no_deprecation_notices
+from estimators.errors import Error, Interrupted
+from estimators.signals import StopSignals
+
+
+def run_command(main: Callable[[], object]) -> NoReturn:
+    """Calls `main` and exits: 0, 2 for a user's mistake, 1 for a failure, 128 + n for signal n.
+
+    Call it before TensorFlow is imported, which reads the environment once. The user's own settings win:
+    `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log.
+    """
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
+        logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.CRITICAL)
+    else:
+        logging.getLogger("tensorflow").setLevel(logging.INFO)
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on some CPUs.
+    try:
+        with StopSignals(), no_deprecation_notices():
+            main()
+            sys.stdout.flush()
+    except Error as error:
+        log.error("%s", error)
+        sys.exit(error.exit_status)
+    except Interrupted as stop:
+        log.info("Stopped by %s.", stop.signal_name)
+        raise
+    except BrokenPipeError:  # As in `... | head`. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    sys.exit(0)

@@ -1,0 +1,78 @@
+"""Repairs, made in memory, that let Estimator and slim run on current TensorFlow.
+
+This package alone touches TensorFlow's private modules. Importing it imports no TensorFlow.
+"""
+
+import importlib
+import threading
+import warnings
+
+from estimators.compat import legacy_keras
+from estimators.console import no_loading_notices
+from estimators.errors import RepairError
+
+OLDEST_TESTED = (2, 15)
+NEWEST_TESTED = (2, 22)
+
+# In order: (what the repair brings back, the module of this package whose `repair` does it).
+_REPAIRS = (
+    ("tf.keras as Keras 2", "legacy_keras"),
+    ("the names that tf-slim imports", "slim_names"),
+    ("distribute.estimator_training", "estimator_training"),
+    ("tpu.session_support", "session_support"),
+    ("tpu.tpu_embedding", "tpu_embedding"),
+    ("tf.estimator", "estimator_api"),
+)
+
+_lock = threading.RLock()
+_done: set[str] = set()
+
+
+def install() -> None:
+    """Makes `tf.estimator`, `tf.compat.v1.layers` and `tf_slim` work in this process.
+
+    It imports TensorFlow if nothing has yet, writes nothing to disk, and leaves TF2 behaviour on.
+    Further calls do nothing.
+
+    Raises:
+        RepairError: A repair does not fit this TensorFlow, or Keras 3 is already in use as `tf.keras`.
+    """
+    with _lock:
+        pending = [(name, module) for name, module in _REPAIRS if name not in _done]
+        if not pending:
+            return
+        legacy_keras.select()
+        with no_loading_notices():
+            version = importlib.import_module("tensorflow").__version__
+        _check_version(version)
+        for name, module in pending:
+            _apply(name, module, version)
+            _done.add(name)
+
+
+def _check_version(version: str) -> None:
+    release = tuple(int(part) for part in version.split(".")[:2])
+    if release < OLDEST_TESTED:
+        raise RepairError(f"TensorFlow {version} is too old. Install {_tested_range()}.")
+    if release > NEWEST_TESTED:
+        warnings.warn(
+            f"TensorFlow {version} is newer than those tested with tf1-estimators ({_tested_range()}).",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def _apply(name: str, module: str, version: str) -> None:
+    try:
+        importlib.import_module(f"{__name__}.{module}").repair()
+    except RepairError:
+        raise
+    except Exception as error:
+        raise RepairError(
+            f"The repair of {name} does not fit TensorFlow {version} ({type(error).__name__}: {error}). "
+            f"Install {_tested_range()}, with the tf-keras of the same number."
+        ) from error
+
+
+def _tested_range() -> str:
+    return "TensorFlow {}.{} to {}.{}".format(*OLDEST_TESTED, *NEWEST_TESTED)

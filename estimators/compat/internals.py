@@ -1,0 +1,111 @@
+"""The few private parts of Estimator and TensorFlow that the loops need, behind plain functions."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import summary_ops_v2
+
+Hooks = Sequence[tf.train.SessionRunHook]
+
+
+@contextlib.contextmanager
+def _intercept(estimator: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """Routes one method of one estimator through `wrapper(original, ...)`. Its class is untouched."""
+    outer = vars(estimator).get(method)
+    setattr(estimator, method, functools.partial(wrapper, getattr(estimator, method)))
+    try:
+        yield
+    finally:
+        if outer is None:
+            delattr(estimator, method)
+        else:
+            setattr(estimator, method, outer)
+
+
+def before_training_session(
+    estimator: Any, prepare: Callable[[Any], tuple[Any, Hooks]]
+) -> contextlib.AbstractContextManager[None]:
+    """Calls `prepare(spec)` on the finished training graph. It returns the spec to use, and hooks.
+
+    The hooks run before Estimator's own NaN check. Estimator's default checkpoint hook is left out.
+    """
+
+    def train(original: Any, spec: Any, input_hooks: Any, hooks: Hooks, *args: Any) -> Any:
+        # On a TPU the default hook comes in the spec; elsewhere Estimator adds it if it finds no other.
+        chief_hooks = [hook for hook in spec.training_chief_hooks if not _is_default_saver(hook, estimator)]
+        spec, first_hooks = prepare(spec._replace(training_chief_hooks=chief_hooks))
+        return original(spec, input_hooks, [*first_hooks, *hooks], *args)
+
+    return _intercept(estimator, "_train_with_estimator_spec", train)
+
+
+def _is_default_saver(hook: Any, estimator: Any) -> bool:
+    return (
+        type(hook) is tf.train.CheckpointSaverHook
+        and hook._checkpoint_dir == estimator.model_dir
+        and not hook._listeners
+        and hook._saver is None
+    )
+
+
+def after_model_fn(estimator: Any, inspect: Callable[[Any], None]) -> contextlib.AbstractContextManager[None]:
+    """Calls `inspect(spec)` each time the model has been built, before any session."""
+
+    def call(original: Any, *args: Any, **kwargs: Any) -> Any:
+        spec = original(*args, **kwargs)
+        inspect(spec)
+        return spec
+
+    return _intercept(estimator, "_call_model_fn", call)
+
+
+def metric_as_loss(estimator: Any, metric: str) -> contextlib.AbstractContextManager[None]:
+    """Reports `metric`, if the model has it, under the name `loss`, which Estimator keeps for itself."""
+
+    def build(original: Any, *args: Any, **kwargs: Any) -> Any:
+        scaffold, update_op, values, hooks = original(*args, **kwargs)
+        if metric in values:
+            # On a TPU the old value is what drives the loop, through `update_op`; that stays.
+            values["loss"] = values.pop(metric)
+        return scaffold, update_op, values, hooks
+
+    return _intercept(estimator, "_evaluate_build_graph", build)
+
+
+@contextlib.contextmanager
+def random_seed_moved(estimator: Any, offset: int) -> Iterator[None]:
+    """Adds `offset` to the estimator's graph seed, if it has one."""
+    config = estimator._config
+    seed = config.tf_random_seed
+    config._tf_random_seed = None if seed is None else seed + offset
+    try:
+        yield
+    finally:
+        config._tf_random_seed = seed
+
+
+def trains_on_tpu(estimator: Any) -> bool:
+    return isinstance(estimator, tf.estimator.tpu.TPUEstimator) and bool(estimator._ctx._use_tpu)
+
+
+def train_batch_size(estimator: Any) -> int | None:
+    if isinstance(estimator, tf.estimator.tpu.TPUEstimator):
+        return estimator._ctx._train_batch_size
+    return None
+
+
+def stored_as(variable: tf.Variable) -> tuple[str, list[int], tuple[slice, ...]]:
+    """Returns a variable's checkpoint name, the shape stored there, and its own part of that tensor."""
+    part = getattr(variable, "_save_slice_info", None)
+    if part is None:
+        return variable.name.removesuffix(":0"), variable.shape.as_list(), ()
+    window = zip(part.var_offset, part.var_shape, strict=True)
+    return part.full_name, list(part.full_shape), tuple(slice(start, start + size) for start, size in window)
+
+
+def write_scalar(name: str, value: tf.Tensor, step: tf.Tensor) -> tf.Operation:
+    """Writes a TF1-style scalar (`simple_value`) with the default TF2 writer."""
+    return summary_ops_v2.scalar(name, value, step=step)

@@ -1,0 +1,30 @@
+"""Private names that tf-slim, and much code of its age, imports from where they used to be."""
+
+import importlib
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimators.compat import modules
+
+# Module under `tensorflow.python` -> its former members, which `tf.compat.v1` still has by the same name.
+_MOVED = {
+    "ops.control_flow_ops": ("cond", "case", "Assert", "while_loop"),
+    "ops.array_ops": ("stack", "unstack"),
+    "framework.ops": ("Tensor", "IndexedSlices"),
+}
+
+
+def repair() -> None:
+    for module, names in _MOVED.items():
+        for name in names:
+            modules.supply(_private(module), name, getattr(tf, name))
+    modules.supply(_private("ops.variable_scope"), "variable", tf.Variable)
+
+    # This module forwards to a path that no tf-keras wheel has.
+    normalization = _private("layers.normalization")
+    normalization.normalization = importlib.import_module(tf.layers.BatchNormalization.__module__)
+
+
+def _private(name: str) -> Any:
+    return importlib.import_module(f"tensorflow.python.{name}")

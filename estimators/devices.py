@@ -1,0 +1,99 @@
+"""Choosing between a TPU and this machine. TensorFlow is imported only once the choice is sound."""
+
+import contextlib
+import dataclasses
+import importlib.util
+import os
+from typing import Any
+
+import psutil
+
+from estimators.compat import install
+from estimators.console import log
+from estimators.errors import UsageError
+
+
+@dataclasses.dataclass(frozen=True)
+class Device:
+    """Where to run: the named TPU, or without a name this machine's GPUs or CPU."""
+
+    tpu_name: str | None = None
+    tpu_zone: str | None = None
+    gcp_project: str | None = None
+
+    @property
+    def use_tpu(self) -> bool:
+        return self.tpu_name is not None
+
+    def describe(self) -> str:
+        if self.use_tpu:
+            return f"TPU {self.tpu_name}"
+        gpus = _gpus()
+        if not gpus:
+            return f"this machine's CPU ({os.cpu_count()} cores)"
+        return "this machine's GPU" if len(gpus) == 1 else f"the first of this machine's {len(gpus)} GPUs"
+
+    def memory_bytes(self) -> int | None:
+        """Returns the memory that a model may use on the CPU; None on an accelerator."""
+        if self.use_tpu or _gpus():
+            return None
+        limits = [psutil.virtual_memory().total]
+        for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError), open(path) as file:  # A container's share.
+                limits.append(int(file.read()))
+        return min(limits)
+
+    def run_config(self, *, tpu_config: Any = None, **settings: Any) -> Any:
+        """Returns a `tf.estimator.tpu.RunConfig` for this device, and logs which device that is.
+
+        For a named Cloud TPU, this is the one call that uses the network.
+        """
+        tf = _tensorflow()
+        log.info("Running on %s.", self.describe())
+        if self.tpu_name is None:
+            return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, **settings)
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver
+        try:
+            if self.tpu_name == "local":
+                cluster = resolver("local")
+            else:
+                cluster = resolver(self.tpu_name, zone=self.tpu_zone, project=self.gcp_project)
+            return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, cluster=cluster, **settings)
+        except (OSError, RuntimeError, ValueError) as error:
+            raise UsageError(
+                f"Could not reach the TPU {self.tpu_name}: {error}. "
+                "Check --tpu_name, --tpu_zone and --gcp_project."
+            ) from error
+
+
+def choose_device(
+    use_tpu: bool | None = None,
+    tpu_name: str | None = None,
+    tpu_zone: str | None = None,
+    gcp_project: str | None = None,
+) -> Device:
+    """Returns the TPU that `tpu_name` or `$TPU_NAME` gives, unless `use_tpu` is False; else this machine."""
+    name = tpu_name or os.environ.get("TPU_NAME")
+    if use_tpu and not name:
+        raise UsageError(
+            "--use_tpu is set, but no TPU is named. Pass --tpu_name (`local` on a TPU VM) or set TPU_NAME, "
+            "or leave --use_tpu out to run on this machine."
+        )
+    if use_tpu is False or not name:
+        return Device()
+    needs_look_up = name != "local" and not name.startswith("grpc://")
+    if needs_look_up and importlib.util.find_spec("cloud_tpu_client") is None:
+        raise UsageError(
+            f"Looking up the Cloud TPU {name} needs cloud-tpu-client. Install the extra [tpu] "
+            '(pip install ".[tpu]" in the checkout), or give the TPU as grpc://<address>:8470.'
+        )
+    return Device(name, tpu_zone, gcp_project)
+
+
+def _tensorflow() -> Any:
+    install()
+    return importlib.import_module("tensorflow.compat.v1")
+
+
+def _gpus() -> list[Any]:
+    return _tensorflow().config.get_visible_devices("GPU")

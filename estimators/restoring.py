@@ -1,0 +1,39 @@
+"""What evaluation, prediction and export share: choosing a checkpoint and restoring it safely."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimators import bad_records, checkpoints, saved_settings, variables
+from estimators.compat import internals
+from estimators.console import no_deprecation_notices
+
+
+def choose(estimator: Any, checkpoint_path: str | None) -> checkpoints.Checkpoint:
+    """Raises if there is no checkpoint, where Estimator would go on with random weights."""
+    if checkpoint_path:
+        return checkpoints.resolve(checkpoint_path, "checkpoint_path")
+    return checkpoints.resolve(estimator.model_dir, "model_dir")
+
+
+@contextlib.contextmanager
+def from_checkpoint(estimator: Any, checkpoint: checkpoints.Checkpoint) -> Iterator[None]:
+    """Around an Estimator call: explains a checkpoint that does not fit, or has vanished meanwhile."""
+
+    def check(spec: Any) -> None:
+        params = estimator.params if isinstance(estimator.params, dict) else {}
+        changed = saved_settings.changes(estimator.model_dir, params)
+        variables.check_fits(checkpoint.path, spec.scaffold, changed.values())
+
+    try:
+        with (
+            no_deprecation_notices(),
+            bad_records.as_usage_errors(),
+            internals.after_model_fn(estimator, check),
+        ):
+            yield
+    except (tf.errors.OpError, ValueError):
+        checkpoints.verify(checkpoint.path)
+        raise

@@ -1,0 +1,60 @@
+"""Comparing a graph's variables with a checkpoint, and loading values into them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from estimators.compat import internals
+from estimators.errors import UsageError, first_few
+
+
+def stored_shapes(checkpoint_path: str) -> dict[str, list[int]]:
+    return tf.train.NewCheckpointReader(checkpoint_path).get_variable_to_shape_map()
+
+
+def shapes_of(variables: Iterable[tf.Variable]) -> dict[str, list[int]]:
+    """Returns checkpoint name -> shape. The parts of a partitioned variable count as one."""
+    return {name: shape for name, shape, _ in map(internals.stored_as, variables)}
+
+
+def load(session: tf.Session, checkpoint_path: str, sources: Mapping[str, str]) -> None:
+    """Sets each variable named by a key to the checkpoint's tensor named by its value.
+
+    It adds no op, so it works on a finalized graph.
+    """
+    reader = tf.train.NewCheckpointReader(checkpoint_path)
+    assignments, values = [], {}
+    for variable in session.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES):
+        name, _, part = internals.stored_as(variable)
+        if name in sources:
+            assignments.append(variable.initializer)
+            values[variable.initializer.inputs[1]] = np.asarray(reader.get_tensor(sources[name]))[part]
+    session.run(assignments, values)
+
+
+def check_fits(checkpoint_path: str, scaffold: Any, changed_settings: Iterable[str] = ()) -> None:
+    """Raises a UsageError unless the default graph can be restored from the checkpoint."""
+    stored = stored_shapes(checkpoint_path)
+    wanted = shapes_of(v for v in tf.global_variables() if v.shape.is_fully_defined())
+    problems = [
+        f"{name} has shape {stored[name]} there and {shape} here"
+        for name, shape in wanted.items()
+        if stored.get(name, shape) != shape
+    ]
+    if _restores_every_name(scaffold) and "_CHECKPOINTABLE_OBJECT_GRAPH" not in stored:
+        problems += [f"{name} is not there" for name in wanted if name not in stored]
+    if problems:
+        changed = "; ".join(changed_settings)
+        raise UsageError(
+            f"Checkpoint {checkpoint_path} does not fit this model: {first_few(problems, 3, '; ')}. "
+            + (f"Changed since it was written: {changed}. " if changed else "")
+            + "Use the settings that it was trained with, or warm start from it into a new model_dir."
+        )
+
+
+def _restores_every_name(scaffold: Any) -> bool:
+    """A model's own Saver may rename variables or leave some out."""
+    savers = [scaffold.saver] if scaffold.saver else tf.get_collection(tf.GraphKeys.SAVERS)
+    return all(getattr(saver, "restores_every_name", False) for saver in savers)

@@ -1,0 +1,5 @@
+"""From files to tf.data: readers, preprocessing and record writing."""
+
+import estimators
+
+estimators.install()

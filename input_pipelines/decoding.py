@@ -1,0 +1,52 @@
+"""Decoding images in the graph, within a limit on their size."""
+
+import tensorflow.compat.v1 as tf
+
+MAX_PIXELS = 120_000_000  # Above any camera in common use.
+
+_PNG_SIGNATURE = b"\x89PNG"
+_PNG_SIZE_OFFSET = 16
+
+
+def decode_rgb(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns (problem, uint8 image [height, width, 3]) for JPEG, PNG, BMP or GIF bytes.
+
+    The problem is '' unless the image is absent or too large; other bad bytes make the op fail.
+    """
+    problem = first_problem(
+        (tf.equal(encoded, ""), "has no image"),
+        (_declared_pixels(encoded) > MAX_PIXELS, f"has an image over the limit of {MAX_PIXELS:,} pixels"),
+    )
+    image = tf.cond(
+        tf.equal(problem, ""),
+        lambda: tf.io.decode_image(encoded, channels=3, expand_animations=False),
+        lambda: tf.zeros([0, 0, 3], tf.uint8),
+    )
+    return problem, tf.ensure_shape(image, [None, None, 3])
+
+
+def first_problem(*checks: tuple[tf.Tensor, tf.Tensor | str]) -> tf.Tensor:
+    """Returns the text of the first (is wrong, text) pair that applies, or ''."""
+    problem = tf.constant("")
+    for is_wrong, text in reversed(checks):
+        problem = tf.where_v2(is_wrong, text, problem)
+    return problem
+
+
+def _declared_pixels(encoded: tf.Tensor) -> tf.Tensor:
+    """Reads the header of the two formats in which a few bytes can claim a vast image."""
+
+    def jpeg() -> tf.Tensor:
+        return tf.reduce_prod(tf.image.extract_jpeg_shape(encoded, tf.int64)[:2])
+
+    def png() -> tf.Tensor:
+        sides = tf.io.decode_raw(
+            tf.strings.substr(encoded, _PNG_SIZE_OFFSET, 8), tf.int32, little_endian=False
+        )
+        return tf.reduce_prod(tf.cast(sides, tf.int64))
+
+    def other() -> tf.Tensor:
+        is_png = tf.equal(tf.strings.substr(encoded, 0, len(_PNG_SIGNATURE)), _PNG_SIGNATURE)
+        return tf.cond(is_png, png, lambda: tf.constant(0, tf.int64))
+
+    return tf.cond(tf.io.is_jpeg(encoded), jpeg, other)

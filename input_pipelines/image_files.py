@@ -1,0 +1,149 @@
+"""Image files as people save them: finding them, and turning each into a plain JPEG."""
+
+import dataclasses
+import glob
+import io
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image, ImageOps
+
+from estimators import bad_records, files
+from estimators.errors import UsageError
+from input_pipelines.decoding import MAX_PIXELS
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_EXTENSIONS = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+)
+_SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
+_EXIF_ORIENTATION = 0x0112
+_MAX_FILE_BYTES = 1 << 30
+
+# Our own limit applies first; Pillow's is lower, and only warns.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class BadImageError(UsageError):
+    """The message names the file, and says what is wrong with it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Jpeg:
+    data: bytes
+    size: tuple[int, int]  # Width, height.
+
+
+def visible_names(directory: str) -> list[str]:
+    """Leaves out hidden files, and what operating systems drop into folders."""
+    return [
+        name for name in files.names_in(directory) if name[0] != "." and name.lower() not in _SYSTEM_NAMES
+    ]
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_EXTENSIONS)
+
+
+def walk(directory: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields the visible files at any depth, in a fixed order."""
+    identity = os.path.realpath(directory) if files.is_local(directory) else directory
+    if identity in ancestors:  # A link back up the tree.
+        return
+    for name in visible_names(directory):
+        path = os.path.join(directory, name)
+        if not is_image_name(name) and files.gfile.isdir(path):
+            yield from walk(path, (*ancestors, identity))
+        else:
+            yield path
+
+
+def expand(locations: Iterable[str]) -> list[str]:
+    """Returns the images that files, folders and patterns stand for, perhaps listed with commas."""
+    paths = []
+    for location in map(os.path.expanduser, locations):
+        if files.gfile.isdir(location):
+            found = list(filter(is_image_name, walk(location)))
+        elif files.gfile.exists(location):
+            found = [location]
+        elif "," in location:
+            found = expand(filter(None, map(str.strip, location.split(","))))
+        else:
+            matches = (
+                glob.glob(location, recursive=True)
+                if files.is_local(location)
+                else files.gfile.glob(location)
+            )
+            found = sorted(filter(is_image_name, matches))
+        if not found:
+            raise UsageError(f"There is no image at {location}. Give files, folders or patterns that exist.")
+        paths += found
+    return paths
+
+
+def readable(paths: Iterable[str], skip_bad: bool) -> list[str]:
+    """Returns the paths once each has been decoded, so that a bad file shows before the work starts."""
+    good, problems = [], []
+    for path in paths:
+        try:
+            read_jpeg(path)
+            good.append(path)
+        except BadImageError as error:
+            if not skip_bad:
+                raise bad_records.bad_record_error(str(error)) from None
+            problems.append(str(error))
+    if not good:
+        raise bad_records.bad_record_error(problems[0], can_skip=False)
+    bad_records.report_skipped(problems)
+    return good
+
+
+def read_jpeg(path: str) -> Jpeg:
+    """Returns any image as an upright JPEG. One that is such a JPEG already keeps its bytes."""
+    try:
+        if files.gfile.stat(path).length > _MAX_FILE_BYTES:
+            raise BadImageError(f"{path} is over the limit of {_MAX_FILE_BYTES >> 30} GiB for an image")
+        data = files.read_bytes(path)
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.load()
+        is_upright = image.getexif().get(_EXIF_ORIENTATION, 1) == 1
+        if image.format == "JPEG" and image.mode in ("RGB", "L") and is_upright:
+            return Jpeg(data, image.size)
+        return encode_jpeg(ImageOps.exif_transpose(image))
+    except BadImageError:
+        raise
+    except Image.DecompressionBombError:
+        raise BadImageError(f"{path} is over the limit of {MAX_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise BadImageError(f"{path} is not an image in one of the formats {', '.join(_FORMATS)}") from None
+    except tf.errors.OpError as error:
+        raise BadImageError(f"{path} cannot be read ({files.reason(error)})") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise BadImageError(f"{path} is a damaged image ({error})") from None
+
+
+def encode_jpeg(image: Image.Image) -> Jpeg:
+    """Encodes as RGB at the highest quality. Transparency is dropped, as TensorFlow's decoders drop it."""
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip, not scale.
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.mode == "P":
+        image = image.convert("RGBA")  # Going straight to RGB, Pillow warns about transparent palettes.
+    buffer = io.BytesIO()
+    image.convert("RGB").save(buffer, "JPEG", quality=100, subsampling=0)
+    return Jpeg(buffer.getvalue(), image.size)

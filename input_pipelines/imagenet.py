@@ -1,0 +1,145 @@
+"""Inception's inputs: ImageNet-format shards for training and evaluation, encoded images for serving."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimators.errors import UsageError
+from estimators.layout import tensor_transform_fn
+from input_pipelines import (
+    decoding,
+    imagenet_records,
+    inception_preprocessing,
+    records,
+    shards,
+    vgg_preprocessing,
+)
+from input_pipelines.records import Dataset
+from params.fields import from_params
+from params.inception import IMAGENET_EVAL_IMAGES, InceptionParams
+
+__all__ = ["InputPipeline", "image_serving_input_fn", "preprocess_raw_bytes", "tensor_transform_fn"]
+
+_PREPROCESSING = {"inception": inception_preprocessing, "vgg": vgg_preprocessing}
+_PADDING_LABEL = -1
+
+
+class InputPipeline:
+    """Makes the `input_fn` for `inception_model_fn`. Other settings come from the estimator's params."""
+
+    def __init__(self, is_training: bool, data_dir: str | None = None, use_bfloat16: bool = False) -> None:
+        self.is_training = is_training
+        self.data_dir = data_dir
+        self.use_bfloat16 = use_bfloat16
+
+    @functools.cached_property
+    def shards(self) -> list[shards.Shard]:
+        if not self.data_dir:
+            raise UsageError("data_dir is not given. Give the folder of the shards, or set use_data to fake.")
+        return shards.find(self.data_dir, "train" if self.is_training else "validation")
+
+    def check(self, params: Mapping[str, Any]) -> None:
+        """Raises a UsageError if the first records cannot be used."""
+        settings = from_params(InceptionParams, params)
+        if settings.use_data == "real":
+            records.check_start(self.shards, self._parser(settings), settings.skip_bad_records)
+
+    def input_fn(self, params: Mapping[str, Any]) -> Dataset:
+        """Returns batches of (images, labels), `params['batch_size']` in each.
+
+        Training input never ends. Evaluation input holds each example once. Off a TPU its last batch may be
+        short; on one, where shapes are static, padding with the label -1 follows without end.
+        """
+        settings = from_params(InceptionParams, params)
+        dtype = tf.bfloat16 if self.use_bfloat16 or settings.precision == "bfloat16" else tf.float32
+        image_shape = [settings.height, settings.width, 3]
+        examples = self._real(settings) if settings.use_data == "real" else self._fake(settings, image_shape)
+        if not self.is_training:
+            if settings.eval_total_size:
+                examples = examples.take(settings.eval_total_size)
+            if settings.use_tpu:
+                examples = examples.concatenate(
+                    Dataset.from_tensors((tf.zeros(image_shape), _PADDING_LABEL)).repeat()
+                )
+
+        def for_device(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return tensor_transform_fn(tf.cast(images, dtype), settings.pipeline_order), labels
+
+        is_static = self.is_training or bool(settings.use_tpu)
+        return examples.batch(params["batch_size"], drop_remainder=is_static).map(for_device).prefetch(2)
+
+    def _parser(self, settings: InceptionParams) -> records.Parser:
+        use_boxes = self.is_training and settings.use_annotated_bbox and settings.preprocessing == "inception"
+        return lambda record: imagenet_records.parse(record, range(settings.num_classes), use_boxes)
+
+    def _real(self, settings: InceptionParams) -> Dataset:
+        preprocessing = _PREPROCESSING[settings.preprocessing]
+
+        def prepare(image: tf.Tensor, label: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            if self.is_training:
+                return preprocessing.for_training(image, boxes, settings), label
+            return preprocessing.for_evaluation(image, settings), label
+
+        on_tpu = bool(settings.use_tpu)
+        parsed = records.examples(
+            self.shards, self._parser(settings), settings, is_training=self.is_training, on_tpu=on_tpu
+        )
+        return parsed.map(lambda example: prepare(*example), records.parallelism(settings, on_tpu))
+
+    def _fake(self, settings: InceptionParams, image_shape: list[int]) -> Dataset:
+        def noise(_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return tf.random.uniform(image_shape, -1, 1), tf.random.uniform(
+                [], 0, settings.num_classes, tf.int32
+            )
+
+        count = None if self.is_training else settings.eval_total_size or IMAGENET_EVAL_IMAGES
+        return Dataset.from_tensors(0).repeat(count).map(noise)
+
+
+def preprocess_raw_bytes(
+    image_bytes: tf.Tensor,
+    is_training: bool = False,
+    bbox: tf.Tensor | None = None,
+    params: Mapping[str, Any] | None = None,
+) -> tf.Tensor:
+    """Turns one encoded image into the network's input [height, width, 3].
+
+    `bbox` is [1, boxes, 4]: ymin, xmin, ymax, xmax, normalised. Only training crops use it.
+    """
+    settings = from_params(InceptionParams, params)
+    problem, image = decoding.decode_rgb(image_bytes)
+    with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
+        image = tf.identity(image)
+    preprocessing = _PREPROCESSING[settings.preprocessing]
+    if is_training:
+        return preprocessing.for_training(image, tf.zeros([0, 4]) if bbox is None else bbox[0], settings)
+    return preprocessing.for_evaluation(image, settings)
+
+
+def image_serving_input_fn(params: Mapping[str, Any] | None = None) -> Any:
+    """Receives `image_bytes`, a batch of encoded images. Bind `params` with `functools.partial`."""
+    image_bytes = tf.placeholder(tf.string, [None], name="image_bytes")
+    features = {"feature": _features(image_bytes, params)}
+    return tf.estimator.export.ServingInputReceiver(features, {"image_bytes": image_bytes})
+
+
+def encoded_images_input_fn(images: Callable[[], Iterable[bytes]]) -> Callable[[Mapping[str, Any]], Dataset]:
+    """Returns an `input_fn` for prediction that prepares images exactly as an export does."""
+
+    def input_fn(params: Mapping[str, Any]) -> Dataset:
+        encoded = Dataset.from_generator(images, output_signature=tf.TensorSpec([], tf.string))
+        return encoded.batch(params["batch_size"]).map(lambda batch: _features(batch, params))
+
+    return input_fn
+
+
+def _features(image_bytes: tf.Tensor, params: Mapping[str, Any] | None) -> tf.Tensor:
+    settings = from_params(InceptionParams, params)
+    images = tf.map_fn(
+        lambda encoded: preprocess_raw_bytes(encoded, params=params),
+        image_bytes,
+        fn_output_signature=tf.TensorSpec([settings.height, settings.width, 3]),
+    )
+    return tensor_transform_fn(images, settings.pipeline_order)

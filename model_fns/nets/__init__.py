@@ -1,0 +1,1 @@
+"""Bare networks, with the variable names of their published checkpoints."""
