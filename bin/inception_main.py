@@ -49,9 +49,7 @@ def _check_mode(settings: InceptionParams) -> None:
         ("checkpoint_path", ("eval", "predict", "export")),
     ):
         if getattr(settings, name) and mode not in modes:
-            raise UsageError(
-                f"--{name} does nothing in --mode={mode}. Drop it, or use --mode={' or '.join(modes)}."
-            )
+            raise UsageError(f"--{name} does nothing in --mode={mode}. It is for {' or '.join(modes)} mode.")
 
 
 def _check_shards(settings: InceptionParams, device: Device) -> None:

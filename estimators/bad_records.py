@@ -41,15 +41,20 @@ def without_bad_records(dataset: tf.data.Dataset, skip: bool) -> tf.data.Dataset
     return dataset.filter(is_good).map(lambda problem, example: example)
 
 
+def problem_in(error: tf.errors.OpError) -> str | None:
+    """Returns the sentence about a bad record, if that is why a run failed."""
+    found = re.search(f"{_OPEN}(.*?){_CLOSE}", error.message, re.DOTALL)
+    return _unescape(found[1]) if found else None
+
+
 @contextlib.contextmanager
 def as_usage_errors() -> Iterator[None]:
     try:
         yield
     except tf.errors.InvalidArgumentError as error:
-        found = re.search(f"{_OPEN}(.*?){_CLOSE}", error.message, re.DOTALL)
-        if found is None:
-            raise
-        raise bad_record_error(_unescape(found[1])) from None
+        if problem := problem_in(error):
+            raise bad_record_error(problem) from None
+        raise
 
 
 def bad_record_error(problem: str, can_skip: bool = True) -> UsageError:

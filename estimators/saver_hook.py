@@ -7,13 +7,14 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints, files
+from estimators import bad_records, checkpoints, files
+from estimators.compat import internals
 from estimators.console import log
 from estimators.divergence import WeightCheck
 
 
 class SaverHook(tf.train.CheckpointSaverHook):
-    """Saves on a timer, at milestones and at the end.
+    """Saves on a timer, at milestones, at the end, and when a bad record stops the run.
 
     Unlike its base class, which it extends so that Estimator adds no second one, it never rewrites the
     checkpoint that a run resumed from, and saves neither untrained nor non-finite weights.
@@ -40,6 +41,12 @@ class SaverHook(tf.train.CheckpointSaverHook):
     def after_create_session(self, session: tf.Session, coord: Any) -> None:
         self._saved_step = int(session.run(self._global_step))
         self._saved_at = time.monotonic()
+
+        def keep_the_work_so_far(error: tf.errors.OpError) -> None:
+            if bad_records.problem_in(error):  # The step failed at its input, before any update.
+                self.end(session)
+
+        internals.on_failed_run(session, keep_the_work_so_far)
 
     def before_run(self, run_context: Any) -> None:
         return None

@@ -18,7 +18,7 @@ def read(input_dir: str) -> LabelledImages:
     class_names = sorted(images[TRAIN])
     if len(class_names) < 2:
         raise UsageError(
-            f"{input_dir} has images in {len(class_names)} class folder(s), and a classifier needs two or more. "
+            f"{input_dir} has images in {len(class_names)} class folder(s), and two or more are needed. "
             "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>."
         )
     indices = {name: index for index, name in enumerate(class_names)}

@@ -1,5 +1,6 @@
 """ImageNet's record format: a tf.Example with an encoded image, a label and perhaps boxes."""
 
+import contextlib
 import dataclasses
 from typing import NamedTuple
 
@@ -44,6 +45,12 @@ def serialize(jpeg: bytes, size: tuple[int, int], label: int, class_name: str, s
     return example.SerializeToString(deterministic=True)
 
 
+def image_and_label(record: bytes) -> tuple[bytes, int]:
+    """Reads a record outside any graph."""
+    feature = tf.train.Example.FromString(record).features.feature
+    return feature[_IMAGE].bytes_list.value[0], feature[_LABEL].int64_list.value[0]
+
+
 def parse(serialized: tf.Tensor, labels: range, use_boxes: bool) -> tuple[tf.Tensor, Example]:
     """A `records.Parser`, once `labels` (those that the model can take) and `use_boxes` are bound."""
     features = tf.io.parse_single_example(
@@ -85,12 +92,7 @@ def survey(all_shards: list[shards.Shard]) -> Survey:
     for shard in sample:
         for record in shard.records():
             count += 1
-            highest_label = max(highest_label, _label_of(record))
+            # The input pipeline reports a bad record, with its place.
+            with contextlib.suppress(DecodeError, IndexError):
+                highest_label = max(highest_label, image_and_label(record)[1])
     return Survey(round(count / share), highest_label, is_exact=len(sample) == len(all_shards))
-
-
-def _label_of(record: bytes) -> int:
-    try:
-        return max(tf.train.Example.FromString(record).features.feature[_LABEL].int64_list.value, default=0)
-    except DecodeError:  # The input pipeline reports it, with its place.
-        return 0

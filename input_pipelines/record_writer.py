@@ -73,7 +73,8 @@ def _refuse_existing(output_dir: str) -> None:
     names = files.names_in(output_dir)
     if existing := [name for name in names if name == dataset_info.FILE_NAME or _SHARD_NAME.fullmatch(name)]:
         raise UsageError(
-            f"{output_dir} holds a data set already ({first_few(existing, 3)}). Delete it, or use another output_dir."
+            f"{output_dir} holds a data set already ({first_few(existing, 3)}). "
+            "Delete it, or use another output_dir."
         )
 
 

@@ -1,4 +1,4 @@
-"""The settings of Inception v4. Each is a flag of `bin.inception_main` and a key of the `model_fn`'s params."""
+"""Inception v4's settings: the flags of `bin.inception_main`, and the keys of the `model_fn`'s params."""
 
 import dataclasses
 

@@ -67,8 +67,8 @@ def resolve(given: Mapping[str, Any], device: Device, run_dir: str, checkpoint_p
             class_names, first_label = info.class_names, info.first_label
             if given.get("num_classes", info.num_labels) < info.num_labels:
                 raise UsageError(
-                    f"num_classes is {flags.num_classes}, but the labels in {flags.data_dir} go from {first_label} "
-                    f"to {info.num_labels - 1}. Make it {info.num_labels}, or leave the flag out."
+                    f"num_classes is {flags.num_classes}, but the labels in {flags.data_dir} go from "
+                    f"{first_label} to {info.num_labels - 1}. Make it {info.num_labels}, or leave the flag out."
                 )
             values.setdefault("num_classes", info.num_labels)
             if info.counts.get("train"):
@@ -115,7 +115,7 @@ def _fit_batches(settings: InceptionParams, given: Mapping[str, Any], device: De
             size = sizes[name] = size // 2
     if "train_batch_size" in sizes and settings.mode.startswith("train"):
         log.warning(
-            "A batch of %d would not fit in this machine's %.0f GB; using %d. --train_batch_size overrides that.",
+            "A batch of %d would not fit in %.0f GB of memory; using %d. --train_batch_size overrides that.",
             *(settings.train_batch_size, memory / 1e9, sizes["train_batch_size"]),
         )
     return dataclasses.replace(settings, **sizes)

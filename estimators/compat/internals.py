@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -85,6 +86,21 @@ def random_seed_moved(estimator: Any, offset: int) -> Iterator[None]:
         yield
     finally:
         config._tf_random_seed = seed
+
+
+def on_failed_run(session: tf.Session, react: Callable[[tf.errors.OpError], None]) -> None:
+    """Calls `react` when a run in this thread fails. Hooks are not told, and the session then closes."""
+    run, thread = session.run, threading.current_thread()
+
+    def watched_run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return run(*args, **kwargs)
+        except tf.errors.OpError as error:
+            if threading.current_thread() is thread:  # A TPU's infeed thread fails in the middle of a step.
+                react(error)
+            raise
+
+    session.run = watched_run
 
 
 def trains_on_tpu(estimator: Any) -> bool:

@@ -1,0 +1,32 @@
+import os
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+for name in ("TPU_NAME", "TF_CONFIG"):
+    os.environ.pop(name, None)
+
+import estimators  # noqa: E402
+
+estimators.install()
+
+hypothesis.settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_real_tpu_resolver(monkeypatch):
+    """The real one would call the cloud's metadata service."""
+    import tensorflow.compat.v1 as tf
+
+    def refuse(*args, **kwargs):
+        pytest.fail("A test reached for a TPU resolver without replacing it.")
+
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", refuse)
+
+
+@pytest.fixture
+def model_dir(tmp_path):
+    return str(tmp_path / "model")

@@ -1,0 +1,73 @@
+"""Flags, and what every command answers before it imports TensorFlow."""
+
+import pytest
+
+from bin.support import flags
+from estimators import UsageError
+from params.inception import InceptionParams
+from tests.support import processes
+
+
+def parse(*arguments):
+    return flags.parse(InceptionParams, arguments, "", rest="images")
+
+
+def test_absl_syntax_gives_only_what_was_passed():
+    given = parse(
+        "--width", "80", "-height=90", "--nomoving_average", "--use_tpu=false", "--tpu=t", "--logtostderr"
+    )
+    assert given == {"width": 80, "height": 90, "moving_average": False, "use_tpu": False, "tpu_name": "t"}
+
+
+def test_a_shell_pattern_after_images_works():
+    assert parse("--images", "a.jpg", "b.jpg")["images"] == ("a.jpg", "b.jpg")
+
+
+def test_flags_win_over_a_param_file_and_a_flagfile_may_come_from_windows(tmp_path):
+    (tmp_path / "run.yaml").write_text("learning_rate: 1e-4\nwidth: '80'\nheight: 80\n")
+    (tmp_path / "run.flags").write_bytes(
+        "--height=90\r\n# note\r\n\r\n--model_dir=a b\r\n".encode("utf-8-sig")
+    )
+    given = parse(f"--param_file={tmp_path}/run.yaml", "--flagfile", f"{tmp_path}/run.flags")
+    assert given == {"learning_rate": 1e-4, "width": 80, "height": 90, "model_dir": "a b"}
+
+
+def test_a_flagfile_that_names_itself_is_refused(tmp_path):
+    (tmp_path / "loop").write_text(f"--flagfile={tmp_path}/loop")
+    with pytest.raises(UsageError, match="name itself"):
+        parse(f"--flagfile={tmp_path}/loop")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("inception_main --help", 0, "--train_steps=80000"),
+        ("make_records --help", 0, "--input_dir"),
+        ("demo --help", 0, "--output_dir"),
+        ("make_records --input_dir=x", 2, "--output_dir must be given"),
+        ("inception_main", 2, "needs --model_dir and --data_dir"),
+        ("inception_main --train_step=1", 2, "Did you mean --train_steps?"),
+        ("inception_main --optimizer=lamb", 2, "one of RMS"),
+        ("inception_main --moving_average false", 2, "Unexpected argument 'false'"),
+        (
+            "inception_main --param_file=bad.yaml",
+            2,
+            "bad.yaml: There is no setting 'widht'. Did you mean width?",
+        ),
+        ("inception_main --model_dir=m --data_dir=d --use_tpu", 2, "no TPU is named"),
+        ("inception_main --model_dir=m --data_dir=d --images=a.jpg", 2, "--images does nothing"),
+        (
+            "inception_main --model_dir=m --data_dir=d --tpu=local --train_batch_size=12",
+            2,
+            "multiple of num_shards",
+        ),
+    ],
+)
+def test_answered_without_tensorflow(tmp_path, command, status, message):
+    (tmp_path / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    (tmp_path / "bad.yaml").write_text("widht: 80")
+    result = processes.python("-B", "-m", *f"bin.{command}".split(), cwd=tmp_path)
+    assert result.returncode == status, result.stderr
+    assert message in (result.stderr if status else result.stdout)
+    assert "Traceback" not in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.yaml", "tensorflow.py"]
