@@ -98,7 +98,8 @@ def _network(images: tf.Tensor, settings: InceptionParams, is_training: bool) ->
         updates_collections=None if settings.clear_update_collections else tf.GraphKeys.UPDATE_OPS,
     )
     precision = tf.tpu.bfloat16_scope() if settings.precision == "bfloat16" else contextlib.nullcontext()
-    with slim.arg_scope(scope), precision:
+    beta = {"beta": tf.constant_initializer(settings.initial_batch_norm_beta)}
+    with slim.arg_scope(scope), slim.arg_scope([slim.batch_norm], param_initializers=beta), precision:
         images = tf.cast(images, settings.precision)
         _, end_points = inception_v4(images, settings.num_classes, is_training, settings.dropout_keep_prob)
     if is_training and "AuxLogits" not in end_points:

@@ -16,6 +16,8 @@ RECIPE = {
     "learning_rate_decay_epochs": 0.25,
     "cold_epochs": 0,
     "warmup_epochs": 0,
+    # With most ReLUs open, gradients do not explode on their way back through so many batch norms.
+    "initial_batch_norm_beta": 1,
     "batch_norm_decay": 0.8,  # The statistics have to keep up with a run this short.
     # The rest only guards against overfitting, for which there is no time.
     "moving_average": False,

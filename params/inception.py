@@ -66,6 +66,7 @@ class InceptionParams(ReaderParams, ContinuousEvalParams, DeviceParams):
     moving_average: bool = setting(True, "Keep averages of the weights; evaluate and serve with them.")
     moving_average_decay: float = setting(0.995, "Of those averages.", minimum=0, maximum=1)
     batch_norm_decay: float = setting(0.995, "Of the batch-norm statistics.", minimum=0, maximum=1)
+    initial_batch_norm_beta: float = setting(0.0, "At 1, a run from scratch starts to learn much sooner.")
     dropout_keep_prob: float = setting(0.8, "Before the last layer.", above=0, maximum=1)
     weight_decay: float = setting(4e-5, "L2 penalty on convolution and dense weights.", minimum=0)
     clear_update_collections: bool = setting(
