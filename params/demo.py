@@ -13,7 +13,7 @@ RECIPE = {
     "optimizer": "adam",
     "learning_rate": 0.003,
     "learning_rate_decay": 0.8,
-    "learning_rate_decay_epochs": 0.25,
+    "learning_rate_decay_epochs": 0.2,
     "cold_epochs": 0,
     "warmup_epochs": 0,
     # With most ReLUs open, gradients do not explode on their way back through so many batch norms.
@@ -33,4 +33,4 @@ RECIPE = {
 @dataclasses.dataclass(frozen=True)
 class DemoParams:
     output_dir: str = setting("build/demo", "Where the records, model, export and picture go.", is_path=True)
-    train_steps: int = setting(220, "Run again with more steps to train further.", minimum=1)
+    train_steps: int = setting(160, "Run again with more steps to train further.", minimum=1)
