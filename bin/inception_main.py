@@ -49,7 +49,7 @@ def _check_mode(settings: InceptionParams) -> None:
         ("checkpoint_path", ("eval", "predict", "export")),
     ):
         if getattr(settings, name) and mode not in modes:
-            raise UsageError(f"--{name} does nothing in --mode={mode}. It is for {' or '.join(modes)} mode.")
+            raise UsageError(f"--{name} does nothing in {mode} mode. Use --mode={' or '.join(modes)}.")
 
 
 def _check_shards(settings: InceptionParams, device: Device) -> None:
@@ -57,7 +57,7 @@ def _check_shards(settings: InceptionParams, device: Device) -> None:
     for name, is_used in used.items():
         if device.use_tpu and is_used and getattr(settings, name) % settings.num_shards:
             raise UsageError(
-                f"{name} is {getattr(settings, name)}, which {settings.num_shards} shards cannot share evenly. "
+                f"{name} is {getattr(settings, name)}, which {settings.num_shards} shards cannot share. "
                 "Make it a multiple of num_shards."
             )
 

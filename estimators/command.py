@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -26,6 +27,8 @@ def run_command(main: Callable[[], object]) -> NoReturn:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on some CPUs.
     try:
         with StopSignals(), no_deprecation_notices():
+            # That a seed also applies to the input pipeline is what the user asked for.
+            warnings.filterwarnings("ignore", "Seed .* from outer graph might be getting used")
             main()
             sys.stdout.flush()
     except Error as error:

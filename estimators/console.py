@@ -24,18 +24,23 @@ log.propagate = False  # absl's root handler would print every line again.
 
 
 def _is_not_deprecation(record: logging.LogRecord) -> bool:
-    return "is deprecated" not in record.getMessage()
+    return "is deprecated" not in str(record.msg)
+
+
+def drop_deprecation_notices() -> None:
+    """Drops the notices that TensorFlow and Keras attach to nearly every TF1 name."""
+    logging.getLogger("tensorflow").addFilter(_is_not_deprecation)
+    warnings.filterwarnings("ignore", ".*is deprecated and will be removed", UserWarning)
 
 
 @contextlib.contextmanager
 def no_deprecation_notices() -> Iterator[None]:
-    """Drops the notices that TensorFlow and Keras attach to nearly every TF1 name."""
+    """`drop_deprecation_notices`, for a while."""
     tensorflow_log = logging.getLogger("tensorflow")
     outermost = _is_not_deprecation not in tensorflow_log.filters
-    tensorflow_log.addFilter(_is_not_deprecation)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message=".*is deprecated and will be removed")
+            drop_deprecation_notices()
             yield
     finally:
         if outermost:

@@ -33,9 +33,9 @@ class Interrupted(SystemExit):
         self.signal_name = signal.Signals(signal_number).name
 
 
-def did_you_mean(name: str, known: Iterable[str], prefix: str = "") -> str:
+def did_you_mean(name: str, known: Iterable[str], prefix: str = "", cutoff: float = 0.6) -> str:
     """Returns a sentence, with a leading space, that offers the nearest known name; or ''."""
-    nearest = difflib.get_close_matches(name, list(known), n=1)
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=cutoff)
     return f" Did you mean {prefix}{nearest[0]}?" if nearest else ""
 
 

@@ -31,6 +31,7 @@ def from_checkpoint(estimator: Any, checkpoint: checkpoints.Checkpoint) -> Itera
         with (
             no_deprecation_notices(),
             bad_records.as_usage_errors(),
+            internals.tf1_control_flow_on_tpu(estimator),
             internals.after_model_fn(estimator, check),
         ):
             yield

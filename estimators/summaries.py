@@ -19,11 +19,10 @@ def scalar_host_call(model_dir: str, step: tf.Tensor, scalars: Mapping[str, tf.T
         writer = tf.summary.create_file_writer(
             model_dir, max_queue=_QUEUED_EVENTS, flush_millis=_FLUSH_MILLIS
         )
-        with writer.as_default(), tf.summary.record_if(True):
-            return [
-                internals.write_scalar(name, tf.reduce_mean(value), tf.cast(steps[0], tf.int64))
-                for name, value in zip(scalars, values, strict=True)
-            ]
+        return [
+            internals.write_scalar(writer, name, tf.reduce_mean(value), tf.cast(steps[0], tf.int64))
+            for name, value in zip(scalars, values, strict=True)
+        ]
 
     # The outfeed joins the shards' tensors along their first axis.
     tensors = [tf.cast(step, tf.int32), *(tf.cast(value, tf.float32) for value in scalars.values())]

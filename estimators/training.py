@@ -93,6 +93,7 @@ class _Loop:
             target = self._next_stop()
             with (
                 internals.before_training_session(self.estimator, self._prepare),
+                internals.tf1_control_flow_on_tpu(self.estimator),
                 # With a fixed seed, every session would otherwise begin with the same batches.
                 internals.random_seed_moved(self.estimator, self.run.step),
             ):
@@ -113,7 +114,7 @@ class _Loop:
 
     def _next_stop(self) -> int:
         """A TPU serves one session at a time. Elsewhere, training stays open during evaluations."""
-        if not self.steps_per_eval or not internals.trains_on_tpu(self.estimator):
+        if not self.steps_per_eval or not internals.uses_tpu(self.estimator):
             return self.training.max_steps
         return min((self.run.step // self.steps_per_eval + 1) * self.steps_per_eval, self.training.max_steps)
 
@@ -124,6 +125,6 @@ class _Loop:
             spec.loss,
             spec.scaffold,
             batch_size=self.training.batch_size or internals.train_batch_size(self.estimator),
-            milestone_steps=None if internals.trains_on_tpu(self.estimator) else self.steps_per_eval,
+            milestone_steps=None if internals.uses_tpu(self.estimator) else self.steps_per_eval,
             at_milestone=self.evaluate,
         )

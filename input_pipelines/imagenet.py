@@ -46,7 +46,7 @@ class InputPipeline:
         if settings.use_data == "real":
             records.check_start(self.shards, self._parser(settings), settings.skip_bad_records)
 
-    def input_fn(self, params: Mapping[str, Any]) -> Dataset:
+    def input_fn(self, params: Mapping[str, Any]) -> Dataset | tuple[tf.Tensor, tf.Tensor]:
         """Returns batches of (images, labels), `params['batch_size']` in each.
 
         Training input never ends. Evaluation input holds each example once. Off a TPU its last batch may be
@@ -68,7 +68,13 @@ class InputPipeline:
             return tensor_transform_fn(tf.cast(images, dtype), settings.pipeline_order), labels
 
         is_static = self.is_training or bool(settings.use_tpu)
-        return examples.batch(params["batch_size"], drop_remainder=is_static).map(for_device).prefetch(2)
+        batches = examples.batch(params["batch_size"], drop_remainder=is_static).map(for_device).prefetch(2)
+        if settings.use_tpu and self.is_training and not settings.per_host_input_for_training:
+            # With a pipeline for each core, TPUEstimator takes only tensors.
+            iterator = tf.data.make_initializable_iterator(batches)
+            tf.add_to_collection(tf.GraphKeys.TABLE_INITIALIZERS, iterator.initializer)
+            return iterator.get_next()
+        return batches
 
     def _parser(self, settings: InceptionParams) -> records.Parser:
         use_boxes = self.is_training and settings.use_annotated_bbox and settings.preprocessing == "inception"

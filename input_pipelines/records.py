@@ -6,7 +6,7 @@ place, and a failure becomes a value: a sentence that `estimators.bad_records` r
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow.compat.v1 as tf
 
@@ -14,7 +14,7 @@ from estimators import bad_records
 from input_pipelines.shards import Shard
 from params.common import ReaderParams
 
-Dataset = tf.compat.v2.data.Dataset
+Dataset: TypeAlias = tf.compat.v2.data.Dataset
 
 # Serialized record -> (problem, example). The problem is '', or what is wrong, as in "has no label".
 # It may also fail outright. It must not be random, since it is instantiated afresh for each record.

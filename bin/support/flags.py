@@ -50,7 +50,7 @@ def parse(
         raise UsageError(f"{error}. See --help.") from None
 
     names = [name for field in fields for name in (field.name, *field.rules.aliases)]
-    given = {name: values[name].value for name in names if values[name].present}
+    given: dict[str, Any] = {name: values[name].value for name in names if values[name].present}
     if bare and rest not in given:
         raise UsageError(
             f"Unexpected argument {bare[0]!r}. Write flags as --name=value, or --name and --noname."

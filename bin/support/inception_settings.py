@@ -68,7 +68,7 @@ def resolve(given: Mapping[str, Any], device: Device, run_dir: str, checkpoint_p
             if given.get("num_classes", info.num_labels) < info.num_labels:
                 raise UsageError(
                     f"num_classes is {flags.num_classes}, but the labels in {flags.data_dir} go from "
-                    f"{first_label} to {info.num_labels - 1}. Make it {info.num_labels}, or leave the flag out."
+                    f"{first_label} to {info.num_labels - 1}. Make it {info.num_labels}, or leave it out."
                 )
             values.setdefault("num_classes", info.num_labels)
             if info.counts.get("train"):

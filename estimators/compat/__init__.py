@@ -18,25 +18,40 @@ NEWEST_TESTED = (2, 22)
 _REPAIRS = (
     ("tf.keras as Keras 2", "legacy_keras"),
     ("the names that tf-slim imports", "slim_names"),
+    ("the threads of slim's training loop", "supervisor_threads"),
     ("distribute.estimator_training", "estimator_training"),
     ("tpu.session_support", "session_support"),
     ("tpu.tpu_embedding", "tpu_embedding"),
     ("tf.estimator", "estimator_api"),
+    ("tf.contrib", "contrib_modules"),
 )
 
 _lock = threading.RLock()
 _done: set[str] = set()
 
 
-def install() -> None:
-    """Makes `tf.estimator`, `tf.compat.v1.layers` and `tf_slim` work in this process.
+def install(tf1: bool = False) -> None:
+    """Makes `tf.estimator`, `tf.contrib`, `tf.compat.v1.layers` and `tf_slim` work in this process.
 
     It imports TensorFlow if nothing has yet, writes nothing to disk, and leaves TF2 behaviour on.
     Further calls do nothing.
 
+    Args:
+        tf1: Also do what `tf1-run` does, for the rest of the process: turn TF2 behaviour off, and make
+            later `import tensorflow` statements in your code give TF1.
+
     Raises:
         RepairError: A repair does not fit this TensorFlow, or Keras 3 is already in use as `tf.keras`.
     """
+    _repair_all()
+    if tf1:
+        from estimators.legacy import imports
+
+        imports.redirect()
+        imports.load_tensorflow()
+
+
+def _repair_all() -> None:
     with _lock:
         pending = [(name, module) for name, module in _REPAIRS if name not in _done]
         if not pending:
@@ -58,7 +73,7 @@ def _check_version(version: str) -> None:
         warnings.warn(
             f"TensorFlow {version} is newer than those tested with tf1-estimators ({_tested_range()}).",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.ops import summary_ops_v2
 
 Hooks = Sequence[tf.train.SessionRunHook]
 
@@ -103,8 +102,21 @@ def on_failed_run(session: tf.Session, react: Callable[[tf.errors.OpError], None
     session.run = watched_run
 
 
-def trains_on_tpu(estimator: Any) -> bool:
+def uses_tpu(estimator: Any) -> bool:
     return isinstance(estimator, tf.estimator.tpu.TPUEstimator) and bool(estimator._ctx._use_tpu)
+
+
+@contextlib.contextmanager
+def tf1_control_flow_on_tpu(estimator: Any) -> Iterator[None]:
+    """TPUEstimator was written for TF1's while loops. TF2's would put the model in a graph of its own."""
+    switch = uses_tpu(estimator) and tf.control_flow_v2_enabled()
+    if switch:
+        tf.disable_control_flow_v2()
+    try:
+        yield
+    finally:
+        if switch:
+            tf.enable_control_flow_v2()
 
 
 def train_batch_size(estimator: Any) -> int | None:
@@ -122,6 +134,6 @@ def stored_as(variable: tf.Variable) -> tuple[str, list[int], tuple[slice, ...]]
     return part.full_name, list(part.full_shape), tuple(slice(start, start + size) for start, size in window)
 
 
-def write_scalar(name: str, value: tf.Tensor, step: tf.Tensor) -> tf.Operation:
-    """Writes a TF1-style scalar (`simple_value`) with the default TF2 writer."""
-    return summary_ops_v2.scalar(name, value, step=step)
+def write_scalar(writer: Any, tag: str, value: tf.Tensor, step: tf.Tensor) -> tf.Operation:
+    """Writes a TF1-style scalar under exactly this tag. `summary.scalar` renames it if an op has the name."""
+    return tf.raw_ops.WriteScalarSummary(writer=writer._resource, step=step, tag=tag, value=value)

@@ -20,6 +20,10 @@ def repair() -> None:
         for name in names:
             modules.supply(_private(module), name, getattr(tf, name))
     modules.supply(_private("ops.variable_scope"), "variable", tf.Variable)
+    for name in ("_from_proto_fn", "_to_proto_fn"):
+        modules.supply(
+            _private("ops.resource_variable_ops"), name, getattr(_private("ops.ref_variable"), name)
+        )
 
     # This module forwards to a path that no tf-keras wheel has.
     normalization = _private("layers.normalization")

@@ -14,25 +14,25 @@ _PUBLIC_PARAMETERS = (
 )
 
 
-def _refuse(name: str) -> NoReturn:
-    raise NotImplementedError(
-        f"{name} is part of TF1's TPU embeddings, which this TensorFlow no longer has. "
-        "Run programs that use them on TensorFlow 2.15."
-    )
-
-
-class _Removed(type):
+class Removed(type):
     """A class that can be imported and named in `isinstance`, but not used."""
 
+    @property
+    def explanation(cls) -> str:
+        return (
+            f"{cls.__name__} is part of TF1's TPU embeddings, which this TensorFlow no longer has. "
+            "Run programs that use them on TensorFlow 2.15."
+        )
+
     def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
-        _refuse(cls.__name__)
+        raise NotImplementedError(cls.explanation)
 
 
 class _RemovedModule(ModuleType):
     def __getattr__(self, name: str) -> type:
         if name.startswith("__"):
             raise AttributeError(name)
-        setattr(self, name, _Removed(name, (), {}))
+        setattr(self, name, Removed(name, (), {}))
         return getattr(self, name)
 
 

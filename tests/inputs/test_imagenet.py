@@ -85,7 +85,7 @@ def test_every_form_of_a_stored_image_gives_the_same_input(tmp_path):
     forms = [FORMS[form] for form in ("png", "grey", "grey jpeg", "rgba", "palette", "cmyk", "bmp")]
     write_shard(tmp_path / "validation-0", [record(0, image) for image in forms])
     images = batches(tmp_path, batch_size=len(forms))[0][0]
-    np.testing.assert_allclose(images, np.broadcast_to(images[0], images.shape), atol=0.03)
+    np.testing.assert_allclose(images, np.broadcast_to(images[0], images.shape), atol=0.05)  # JPEG is lossy.
 
 
 BAD_RECORDS = {

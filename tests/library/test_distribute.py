@@ -14,18 +14,18 @@ import sys, estimators
 estimators.install()
 import tensorflow as tf
 v1 = tf.compat.v1
+v1.disable_eager_execution()
 
 if sys.argv[2] == "mirrored":
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 else:
-    v1.disable_eager_execution()
     strategy = tf.distribute.experimental.MultiWorkerMirroredStrategy()
 
 def model_fn(features, labels, mode):
     weight = v1.get_variable("w", [], initializer=v1.zeros_initializer())
-    loss = tf.square(weight - features[0]) / 2 / strategy.num_replicas_in_sync
+    loss = tf.square(weight - features[0]) / 2
     train_op = v1.train.GradientDescentOptimizer(0.1).minimize(loss, v1.train.get_global_step())
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
 

@@ -152,8 +152,8 @@ def test_a_checkpoint_that_vanishes_is_skipped(model_dir, while_waiting, capsys)
             path.unlink()
         return tiny.eval_input()
 
-    tiny.train(model_dir, 2)
-    while_waiting.append(lambda: tiny.make_estimator(model_dir).train(tiny.train_input, max_steps=3))
+    tiny.train(model_dir, 2, save_steps=1)
+    while_waiting.append(lambda: tiny.train(model_dir, 3))
     estimators.evaluate_continuously(
         tiny.make_estimator(model_dir), [Evaluation(vanishing_input)], last_step=3
     )

@@ -122,9 +122,10 @@ def test_a_keras_model_becomes_an_estimator_with_its_weights(model_dir):
     model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=[2])])
     model.compile(tf.keras.optimizers.legacy.SGD(0.1), "mse")
     inputs = np.float32([[1, 2], [3, 4]])
+    expected = model(inputs)
     estimator = tf.keras.estimator.model_to_estimator(model, model_dir=model_dir)
     predictions = estimator.predict(lambda: tf.data.Dataset.from_tensors(inputs))
-    np.testing.assert_allclose([next(iter(p.values())) for p in predictions], model(inputs), rtol=1e-5)
+    np.testing.assert_allclose([next(iter(p.values())) for p in predictions], expected, rtol=1e-5)
 
     def input_fn():
         return tf.data.Dataset.from_tensors((inputs / 4, np.float32([[1], [1]]))).repeat()

@@ -52,7 +52,7 @@ def test_a_second_run_resumes_and_a_finished_run_is_unchanged(model_dir):
 
 
 def test_on_a_tpu_training_and_evaluation_take_turns(model_dir, monkeypatch, capsys):
-    monkeypatch.setattr(internals, "trains_on_tpu", lambda estimator: True)
+    monkeypatch.setattr(internals, "uses_tpu", lambda estimator: True)
     assert train_and_evaluate(model_dir, 7, every=3) == 7
     assert [line["global_step"] for line in eval_lines(model_dir)] == [3, 6, 7]
     assert capsys.readouterr().err.count("Resuming from") == 2

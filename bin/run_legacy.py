@@ -1,0 +1,71 @@
+"""Runs a program that was written for TensorFlow 1, unchanged, on the TensorFlow that is installed.
+
+    tf1-run script.py [arguments]
+    tf1-run -m package.module [arguments]
+    tf1-run --check PATH
+
+`python -m bin.run_legacy` is the same command.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+_OUR_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_OPTIONS_WITH_VALUES = ("--check", "--tf1_packages", "--tf2_packages")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    ours, program = _split(list(sys.argv[1:] if argv is None else argv))
+    options = parser.parse_args(ours)
+    if (options.check is None) == (not program or program == ["-m"]):
+        parser.error("give a script, or -m and a module, or --check and a path")
+
+    # Under `python -m`, an `estimators.py` in the user's folder would be found before ours.
+    sys.path.insert(0, _OUR_ROOT)
+    import estimators
+    from estimators.legacy import audience, check, launch
+
+    del sys.path[0]
+    if options.check is not None:
+        estimators.run_command(lambda: sys.exit(1 if check.check(os.path.expanduser(options.check)) else 0))
+    for packages, gets_tf1 in ((options.tf1_packages, True), (options.tf2_packages, False)):
+        audience.chosen.update(dict.fromkeys(filter(None, packages.split(",")), gets_tf1))
+    if program[0] == "-m":
+        launch.run_module(program[1], program[2:])
+    elif os.access(program[0], os.R_OK):
+        launch.run_script(program[0], program[1:])
+    else:
+        parser.exit(2, f"error: Cannot open {program[0]}. Give the path of a Python script, or use -m.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "tf1-run",
+        usage="%(prog)s [options] (script.py | -m module) [arguments]",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--check", metavar="PATH", help="run nothing; list the TensorFlow names in PATH that are not supplied"
+    )
+    parser.add_argument(
+        "--tf1_packages", default="", metavar="A,B", help="installed packages that get TF1 too"
+    )
+    parser.add_argument("--tf2_packages", default="", metavar="A,B", help="packages that keep TF2")
+    return parser
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Returns our options, and the program with its own. Everything after the program's name is its own."""
+    position = 0
+    while position < len(arguments) and arguments[position].startswith("-") and arguments[position] != "-m":
+        position += 2 if arguments[position] in _OPTIONS_WITH_VALUES else 1
+    return arguments[:position], arguments[position:]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Deciding which code means TF1 when it says `tensorflow`."""
+
+import functools
+import importlib.metadata
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from estimators.legacy import own_packages
+
+_TENSORFLOW_ITSELF = {"keras", "tensorboard", "tensorflow", "tensorflow_estimator", "tf_keras", "tf_slim"}
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+# Installed libraries that are built on TF2, or work with either and are safer on the real thing.
+_TF2_LIBRARIES = re.compile(r"(tensorflow|tensorboard|keras)_.+|tensorboardX|tf_agents|tf2onnx|horovod")
+_PYTHONS_WITH_TF1 = ("2.7.18", "3.5.10", "3.6.15", "3.7.17")
+
+chosen: dict[str, bool] = {}  # Top-level package -> whether it gets TF1, where the user has said.
+
+
+def gets_tf1(importer: Mapping[str, Any]) -> bool:
+    """`importer` is the globals of the importing module."""
+    package = str(importer.get("__name__")).partition(".")[0]
+    if package in chosen:
+        return chosen[package]
+    if own_packages.is_ours(importer) or package in _TENSORFLOW_ITSELF:  # Wherever it is installed.
+        return False
+    return is_users_own(importer) or _is_from_tf1_times(package)
+
+
+def is_users_own(importer: Mapping[str, Any]) -> bool:
+    is_installed = _INSTALLED.search(importer.get("__file__") or "") or own_packages.is_ours(importer)
+    return importer.get("__name__") == "__main__" or not is_installed
+
+
+@functools.cache
+def _is_from_tf1_times(package: str) -> bool:
+    """An installed package that needs a Python on which TF1 never ran cannot have been written for it."""
+    if _TF2_LIBRARIES.fullmatch(package):
+        return False
+    for distribution in _distributions().get(package, ()):
+        try:
+            pythons = SpecifierSet(importlib.metadata.metadata(distribution)["Requires-Python"] or "")
+        except (InvalidSpecifier, KeyError):
+            continue
+        if not any(pythons.contains(version) for version in _PYTHONS_WITH_TF1):
+            return False
+    return True
+
+
+_distributions = functools.cache(importlib.metadata.packages_distributions)

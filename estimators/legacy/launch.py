@@ -1,0 +1,79 @@
+"""Running a script or a module as `python` would, with TF1 for its `tensorflow`."""
+
+import builtins
+import importlib.machinery
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Sequence
+from types import ModuleType, TracebackType
+
+from estimators.legacy import audience, imports
+
+_LEGACY_FOLDER = os.path.dirname(__file__) + os.sep
+_runner_main = sys.modules["__main__"]  # Keeps its globals alive once the program has taken its place.
+
+
+def run_script(path: str, arguments: Sequence[str]) -> None:
+    if pkgutil.get_importer(path) is not None:  # A folder or a zip file with a `__main__.py`.
+        _become_main([path, *arguments], os.path.abspath(path))
+        runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
+        return
+    file = os.path.abspath(path)
+    with open(file, "rb") as source:
+        text = source.read()
+    main = _become_main([path, *arguments], os.path.dirname(os.path.realpath(path)))
+    vars(main).update(
+        __file__=file, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", file)
+    )
+    exec(compile(text, file, "exec", dont_inherit=True), vars(main))
+
+
+def run_module(name: str, arguments: Sequence[str]) -> None:
+    _become_main(["-m", *arguments], os.getcwd())
+    audience.chosen.setdefault(name.partition(".")[0], True)  # Even if it is installed.
+    runpy._run_module_as_main(name)  # type: ignore[attr-defined]  # What `python -m` itself calls.
+
+
+def _become_main(argv: list[str], search_first: str) -> ModuleType:
+    sys.argv[:] = argv
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = search_first
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    sys.excepthook = _print_without_runner
+    imports.redirect()
+    return main
+
+
+def _print_without_runner(
+    kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+) -> None:
+    """Shows the program's frames: none from before it began, and none from the import wrappers."""
+    frames = _frames(traceback)
+    launched = [i for i, entry in enumerate(frames) if entry.tb_frame.f_code.co_filename == __file__]
+    error.__traceback__ = _chained(frames[launched[0] :] if launched else frames)
+    seen = {id(error)}
+    cause = error.__cause__ or error.__context__
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        cause.__traceback__ = _chained(_frames(cause.__traceback__))
+        cause = cause.__cause__ or cause.__context__
+    sys.__excepthook__(kind, error, error.__traceback__)
+
+
+def _frames(traceback: TracebackType | None) -> list[TracebackType]:
+    frames = []
+    while traceback is not None:
+        frames.append(traceback)
+        traceback = traceback.tb_next
+    return frames
+
+
+def _chained(frames: list[TracebackType]) -> TracebackType | None:
+    traceback = None
+    for entry in reversed(frames):
+        if not entry.tb_frame.f_code.co_filename.startswith(_LEGACY_FOLDER):
+            traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback

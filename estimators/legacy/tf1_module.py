@@ -1,0 +1,53 @@
+"""The module that `import tensorflow` gives a TF1 program."""
+
+import functools
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from estimators import compat
+from estimators.console import drop_deprecation_notices
+
+# Programs choose their code path by the version, so it has to be that of the API that they get.
+API_VERSION = "1.15.5"
+
+V1 = "tensorflow.compat.v1"
+# These are the same for everyone. Any other `tensorflow.<name>` is looked for under `compat.v1` first.
+SHARED_PACKAGES = ("compat", "compiler", "contrib", "core", "python", "tools")
+
+
+class _Forwarding(ModuleType):
+    """Has a few members of its own, and otherwise those of another module."""
+
+    def __init__(self, name: str, source: ModuleType, **own: Any) -> None:
+        super().__init__(name, source.__doc__)
+        vars(self).update(own, _source=source)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*dir(self._source), *vars(self)})
+
+
+@functools.cache
+def load() -> ModuleType:
+    """Imports and repairs TensorFlow, puts the process in TF1's mode, and returns the module."""
+    drop_deprecation_notices()
+    compat.install()
+    from estimators.compat import off_tpu
+
+    tf, v1 = sys.modules["tensorflow"], importlib.import_module(V1)
+    v1.disable_v2_behavior()
+    off_tpu.apply()
+    return _Forwarding(
+        "tensorflow",
+        v1,
+        __version__=API_VERSION,
+        VERSION=API_VERSION,
+        version=_Forwarding("tensorflow.version", v1.version, VERSION=API_VERSION),
+        __file__=tf.__file__,
+        __spec__=tf.__spec__,
+        **{name: importlib.import_module(f"tensorflow.{name}") for name in SHARED_PACKAGES},
+    )

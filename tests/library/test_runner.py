@@ -1,0 +1,257 @@
+"""`tf1-run`, as real processes. Those that import no TensorFlow are compared with `python` itself."""
+
+import os
+import pathlib
+import re
+import signal
+import textwrap
+
+import pytest
+
+from tests.support import processes
+from tests.support.model_dirs import checkpoint_steps, scalars
+
+PROGRAMS = pathlib.Path(__file__).parent / "tf1_programs"
+RUNNER = ("-m", "bin.run_legacy")
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(textwrap.dedent(text))
+
+
+def tf1_run(*arguments, **options):
+    result = processes.python(*RUNNER, *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+DESCRIBE = """
+import atexit, pickle, sys, __main__
+import sibling
+class Mine: pass
+atexit.register(lambda: print("at exit", sys.argv, type(pickle.loads(pickle.dumps(Mine())))))
+print(sys.argv, sys.path[0], __name__, __file__, __package__, __main__.Mine, sibling.__file__)
+print(sorted(globals()))
+print("tensorflow" in sys.modules, input())
+"""
+ENDINGS = {
+    "return": "",
+    "exit 7": "sys.exit(7)",
+    "exit text": "sys.exit('why')",
+    "exception": "def fail():\n    1 / 0\nfail()",
+    "failed import": "try:\n    import broken\nexcept KeyError as e:\n    raise ValueError('b') from e",
+    "missing import": "import no_such_module",
+    "syntax": "def (",
+    "Ctrl-C": "raise KeyboardInterrupt",
+}
+
+
+def same_as_python(tmp_path, *arguments):
+    results = [
+        processes.python(*runner, *arguments, cwd=tmp_path, input="typed\n") for runner in ((), RUNNER)
+    ]
+    expected, actual = ((result.returncode, result.stdout, result.stderr) for result in results)
+    assert actual == expected
+    return results[1]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_script_runs_as_under_python(tmp_path, ending):
+    write(
+        tmp_path / "my dír", {"run.py": DESCRIBE + ENDINGS[ending], "sibling.py": "", "broken.py": "{}['a']"}
+    )
+    result = same_as_python(tmp_path, "my dír/run.py", "--help", "-m", "a b", "--check")
+    assert result.returncode == {"return": 0, "exit 7": 7, "Ctrl-C": -signal.SIGINT}.get(ending, 1)
+
+
+@pytest.mark.parametrize("target", [("-m", "pkg.run"), ("-m", "pkg"), ("pkg",)])
+def test_a_module_or_a_folder_runs_as_under_python(tmp_path, target):
+    program = DESCRIBE + ENDINGS["exception"]
+    files = {"pkg/__init__.py": "", "pkg/run.py": program, "pkg/__main__.py": program}
+    write(tmp_path, {**files, "sibling.py": "", "pkg/sibling.py": ""})
+    assert "ZeroDivisionError" in same_as_python(tmp_path, *target, "--flag").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "give a script"),
+        (["-m"], 2, "give a script"),
+        (["missing.py"], 2, "Cannot open missing.py"),
+        (["--chek", "a.py"], 2, "unrecognized arguments: --chek"),
+        (["--check", "missing"], 2, "no Python source at missing"),
+        (["-m", "missing"], 1, "No module named missing"),
+        (["--help"], 0, "--check PATH"),
+    ],
+)
+def test_mistakes_and_help_need_no_tensorflow(tmp_path, arguments, status, message):
+    write(tmp_path, {"tensorflow.py": "raise SystemExit('TensorFlow was imported')"})
+    result = processes.python(*RUNNER, *arguments, cwd=tmp_path)
+    assert result.returncode == status
+    assert message in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def installed(name, python):
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\nRequires-Python: {python}\n"
+    return {
+        f"site-packages/{name}/__init__.py": "import tensorflow as tf",
+        f"site-packages/{name}-1.dist-info/METADATA": metadata,
+        f"site-packages/{name}-1.dist-info/top_level.txt": name,
+    }
+
+
+MEANING = """
+import os, sys
+import numpy as np
+assert np.product([2, 3]) == 6 and np.int is int and np.float_ is np.float64 and np.NaN != np.NaN
+assert np.fromstring(np.arange(3.0).tostring()).tolist() == [0, 1, 2]
+from collections import Mapping
+assert "tensorflow" not in sys.modules
+
+import tensorflow as tf
+assert tf.__version__ == tf.VERSION == tf.version.VERSION == "1.15.5" and not tf.executing_eagerly()
+assert not [name for name in sys.modules if ".compat.contrib." in name or name == "tf_slim"]
+x = tf.placeholder(tf.float32, [None, 3])
+assert x.shape[1].value == 3 and {x: 1}[x] and tf.get_variable("v", []).op.type == "VariableV2"
+
+import importlib, pickle
+import tensorflow.compat.v1 as v1, tensorflow.compat.v2 as v2
+import tensorflow.python.ops.math_ops
+from tensorflow import gfile, keras, layers
+from tensorflow.compat.v1 import estimator
+from tensorflow.core.framework import graph_pb2
+from tensorflow.keras.layers import Dense
+from tensorflow.lite.python import lite
+from tensorflow.train import AdamOptimizer
+assert importlib.import_module("tensorflow") is __import__("tensorflow") is tensorflow is tf
+assert tensorflow.python.ops.math_ops.add is tf.add
+assert v1.Session is tf.Session and not hasattr(v2, "Session")
+assert AdamOptimizer is tf.train.AdamOptimizer and Dense is keras.layers.Dense
+assert estimator.tpu and layers.dense
+assert pickle.loads(pickle.dumps(tf.contrib.training.HParams(a=1))).a == 1
+
+import tf_slim, tensorboard.summary.v2
+from tensorboard.compat import tf as tensorboards_tf
+assert not hasattr(tensorboards_tf, "Session")
+import sibling, old_library, new_library, tensorflow_hub, forced_1, forced_2
+modules = sibling, old_library, forced_1, new_library, tensorflow_hub, forced_2
+print(*[hasattr(module.tf, "Session") for module in modules])
+"""
+
+
+def test_tensorflow_means_tf1_for_the_users_code_and_tf2_for_libraries(tmp_path):
+    write(tmp_path, {"run.py": MEANING, "sibling.py": "import tensorflow as tf"})
+    pythons = {
+        "old_library": ">=2.7",
+        "new_library": ">=3.9",
+        "tensorflow_hub": "",
+        "forced_1": ">=3.9",
+        "forced_2": "",
+    }
+    for name, python in pythons.items():
+        write(tmp_path, installed(name, python))
+    path = os.pathsep.join([str(processes.ROOT), str(tmp_path / "site-packages")])
+    options = ["--tf1_packages=forced_1", "--tf2_packages", "forced_2"]
+    result = tf1_run(*options, "run.py", cwd=tmp_path, env={"PYTHONPATH": path})
+    assert result.stdout == "True True True False False False\n"
+    assert "deprecated" not in result.stderr
+
+
+def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
+    program = """
+        import estimators, params
+        from model_fns import mine
+        import tensorflow as tf
+        from input_pipelines import imagenet  # Ours. It needs our `estimators` and `params`.
+        print(estimators.WHOSE, params.WHOSE, mine.WHOSE, tf.contrib.training.HParams(a=1))
+        print(imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2}).output_shapes[1])
+    """
+    mine = dict.fromkeys(["estimators.py", "params.py", "model_fns/mine.py"], "WHOSE = 'user'")
+    write(tmp_path, {"run.py": program, **mine, "input_pipelines/notes.txt": ""})
+    assert tf1_run("run.py", cwd=tmp_path).stdout == "user user user a=1\n(2,)\n"
+
+
+def test_install_gives_the_same_from_inside_a_program(tmp_path):
+    code = """
+        import tensorflow as tf2
+        import estimators
+        estimators.install(tf1=True)
+        estimators.install(tf1=True)
+        import numpy as np, tensorflow as tf
+        flat = tf.contrib.layers.flatten(tf.ones([1, 2, 1]))
+        print(tf.Session().run(flat), np.float(1), hasattr(tf2, "Session"))
+    """
+    assert processes.run_code(code, cwd=tmp_path) == "[[1. 1.]] 1.0 False\n"
+
+
+def test_a_canned_estimator_trains_exports_and_predicts(model_dir):
+    accuracy, *classes = tf1_run(PROGRAMS / "canned_estimator.py", f"--model_dir={model_dir}").stdout.split()
+    assert float(accuracy) > 0.9
+    assert classes == ["1", "0"]
+
+
+def test_a_slim_loop_trains(tmp_path):
+    assert float(tf1_run(PROGRAMS / "slim_loop.py", tmp_path).stdout) < 0.1
+    assert checkpoint_steps(tmp_path)[-1] == 60
+
+
+def test_a_tpu_program_runs_off_tpu_without_a_look_up_and_logs_its_loss(tmp_path, model_dir):
+    # Were the runner to let the resolver look for a TPU, this would be its client, and no socket is near.
+    client = "class Client:\n    def __init__(self, **options):\n        raise SystemExit('looked up a TPU')"
+    write(tmp_path, {"cloud_tpu_client/__init__.py": "", "cloud_tpu_client/client.py": client})
+    env = {"PYTHONPATH": os.pathsep.join([str(processes.ROOT), str(tmp_path)])}
+    result = tf1_run(PROGRAMS / "tpu_estimator.py", model_dir, env=env)
+    step, loss = result.stdout.split()
+    assert (step, float(loss)) == ("25", pytest.approx(0, abs=1e-6))
+    assert re.findall(r"loss = [\d.e-]+, step = (\d+)", result.stderr) == ["0", "10", "20"]
+    assert result.stderr.count("examples/sec") == 2
+    assert len(scalars(model_dir)["host_loss"]) > 10
+
+    named = "import tensorflow as tf; tf.contrib.cluster_resolver.TPUClusterResolver('my-tpu')"
+    write(tmp_path, {"named.py": named})
+    assert "looked up a TPU" in processes.python(*RUNNER, tmp_path / "named.py", env=env).stderr
+
+
+def test_check_lists_by_file_and_line_and_runs_nothing(tmp_path):
+    names = (PROGRAMS / "most_used_names.txt").read_text().split()
+    program = """\
+        import tensorflow as tf
+        from tensorflow.contrib import seq2seq, slim
+        open("ran", "w")
+        layers = tf.contrib.layers
+        def build(slim):
+            slim.anything(tf.flags.FLAGS.my_flag, layers.real_valued_column("x"), tf.reduce_meen(1))
+    """
+    write(
+        tmp_path,
+        {"src/a.py": program, "src/py2.py": "\nprint 'a'", "src/env/pyvenv.cfg": "", "src/env/b.py": "("},
+    )
+    write(tmp_path, {"src/ranked.py": "\n".join(["import numpy, tensorflow", *names])})
+    result = processes.python(*RUNNER, "--check", "src", cwd=tmp_path)
+    assert result.returncode == 1
+    assert not (tmp_path / "ran").exists()
+    assert [line.split()[:2] for line in result.stdout.splitlines()] == [
+        ["src/a.py:2:", "tf.contrib.seq2seq"],
+        ["src/a.py:6:", "tf.contrib.layers.real_valued_column"],
+        ["src/a.py:6:", "tf.reduce_meen"],
+        ["src/py2.py:2:", "not"],
+        *(
+            [f"src/ranked.py:{names.index(f'tensorflow.{name}') + 2}:", f"tf.{reported}"]
+            for name, reported in NOT_SUPPLIED.items()
+        ),
+        [str(4 + len(NOT_SUPPLIED)), "problems"],
+    ]
+    assert "Did you mean reduce_mean?" in result.stdout
+
+
+NOT_SUPPLIED = {
+    "contrib.cloud.BigtableClient": "contrib.cloud",
+    "contrib.distribute.TPUStrategy": "contrib.distribute.TPUStrategy",
+}
+
+
+def test_check_passes_programs_that_run():
+    assert tf1_run("--check", PROGRAMS).stdout == "0 problems in 4 files.\n"
