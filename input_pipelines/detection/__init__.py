@@ -1,0 +1,1 @@
+"""Detection records: making them from annotations, checking them and reading them."""

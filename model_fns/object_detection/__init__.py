@@ -1,0 +1,1 @@
+"""Object detection, with the configs, records and checkpoints of the TF1 Object Detection API."""
