@@ -1,0 +1,85 @@
+"""Drawing labelled boxes on images, for TensorBoard and for `bin.draw_detections`."""
+
+import colorsys
+import dataclasses
+import io
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from estimators.console import printable
+
+_MIN_SIDE = 384  # Smaller images are enlarged, so that the captions do not hide them.
+_GOLDEN_RATIO = 0.618034  # As a step in hue, it keeps the colours of neighbouring ids apart.
+_MAX_NAME_CHARS = 40
+_GAP = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Style:
+    """Which detections are drawn, and what their captions say."""
+
+    names: Mapping[int, str]  # A class that is not here is shown by its id.
+    min_score: float = 0.5
+    max_boxes: int = 20  # 0 for all.
+    skip_scores: bool = False
+    skip_labels: bool = False
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        """Returns the indices of the detections to draw, best first."""
+        order = np.argsort(-scores, kind="stable")
+        return order[scores[order] > self.min_score][: self.max_boxes or None]
+
+    def name(self, class_id: int) -> str:
+        return self.names.get(class_id, f"class {class_id}")
+
+
+def draw(
+    image: Image.Image, boxes: np.ndarray, classes: np.ndarray, scores: np.ndarray | None, style: Style
+) -> Image.Image:
+    """Returns a copy of the image with boxes on it. Ground truth has no `scores`, and is all drawn.
+
+    Boxes are [n, 4]: ymin, xmin, ymax, xmax, from 0 to 1.
+    """
+    zoom = -(-_MIN_SIDE // max(image.size))
+    picture = image.convert("RGB").resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
+    pen = ImageDraw.Draw(picture)
+    font = ImageFont.load_default(max(13, max(picture.size) // 50))
+    corners = np.nan_to_num(boxes).clip(0, 1) * ([picture.height - 1, picture.width - 1] * 2)
+    # The best come last, and so on top; and no outline crosses a caption.
+    indices = np.arange(len(boxes)) if scores is None else style.chosen(scores)[::-1]
+    for index in indices:
+        (top, bottom), (left, right) = sorted(corners[index, ::2]), sorted(corners[index, 1::2])
+        thickness = max(2, max(picture.size) // 300)
+        pen.rectangle((left, top, right, bottom), outline=_colour(classes[index]), width=thickness)
+    for index in indices:
+        words = [] if style.skip_labels else [printable(style.name(int(classes[index]))[:_MAX_NAME_CHARS])]
+        if scores is not None and not style.skip_scores:
+            words.append(f"{scores[index]:.0%}")
+        if words:
+            caption = " ".join(words)
+            width, height = font.getlength(caption) + 4, font.getbbox("Ag")[3] + 2
+            left = max(min(corners[index, 1], picture.width - width), 0)
+            top = max(corners[index, 0] - height, 0)
+            pen.rectangle((left, top, left + width, top + height), fill=_colour(classes[index]))
+            pen.text((left + 2, top), caption, "black", font)
+    return picture
+
+
+def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
+    both = Image.new("RGB", (left.width + _GAP + right.width, max(left.height, right.height)), "white")
+    both.paste(left)
+    both.paste(right, (left.width + _GAP, 0))
+    return both
+
+
+def to_png(picture: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def _colour(class_id: int) -> tuple[int, ...]:
+    """Light enough for black text."""
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.6, 1))
