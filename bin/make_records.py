@@ -2,8 +2,9 @@
 
     python -m bin.make_records --input_dir=photos --output_dir=records
 
-The input is a folder for each class, with or without train/ and validation/ above them, or
-MNIST-style IDX files.
+For classification, the input is a folder for each class, with or without train/ and validation/
+above them; MNIST-style IDX files; or SVHN's .mat files. For detection, it is images with COCO JSON
+or Pascal VOC XML annotations.
 """
 
 from collections.abc import Sequence
@@ -15,10 +16,11 @@ from params.make_records import MakeRecordsParams
 
 def main(argv: Sequence[str] | None = None) -> None:
     given = flags.parse(MakeRecordsParams, argv, __doc__, required=("input_dir", "output_dir"))
+    settings = MakeRecordsParams(**given)
 
     from input_pipelines.record_writer import make_records
 
-    make_records(MakeRecordsParams(**given))
+    make_records(settings)
 
 
 if __name__ == "__main__":

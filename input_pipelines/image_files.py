@@ -46,6 +46,7 @@ class BadImageError(UsageError):
 class Jpeg:
     data: bytes
     size: tuple[int, int]  # Width, height.
+    orientation: int = 1  # The file's EXIF orientation, by which it has been turned upright.
 
 
 def visible_names(directory: str) -> list[str]:
@@ -122,10 +123,10 @@ def read_jpeg(path: str) -> Jpeg:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.load()
-        is_upright = image.getexif().get(_EXIF_ORIENTATION, 1) == 1
-        if image.format == "JPEG" and image.mode in ("RGB", "L") and is_upright:
+        orientation = exif_orientation(image)
+        if image.format == "JPEG" and image.mode in ("RGB", "L") and orientation == 1:
             return Jpeg(data, image.size)
-        return encode_jpeg(ImageOps.exif_transpose(image))
+        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image)), orientation=orientation)
     except BadImageError:
         raise
     except Image.DecompressionBombError:
@@ -136,6 +137,12 @@ def read_jpeg(path: str) -> Jpeg:
         raise BadImageError(f"{path} cannot be read ({files.reason(error)})") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise BadImageError(f"{path} is a damaged image ({error})") from None
+
+
+def exif_orientation(image: Image.Image) -> int:
+    """Returns 2 to 8 if viewers turn or mirror the stored pixels, and otherwise 1."""
+    orientation = image.getexif().get(_EXIF_ORIENTATION)
+    return int(orientation) if orientation and orientation in range(2, 9) else 1
 
 
 def encode_jpeg(image: Image.Image) -> Jpeg:
