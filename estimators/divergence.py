@@ -27,7 +27,11 @@ class FiniteLossHook(tf.train.SessionRunHook):
         named = tf.get_collection(_TERMS)
         terms = named[0] if named else {term.op.name: term for term in tf.losses.get_losses()}
         # Terms inside a TPU's training loop cannot be fetched.
-        fetchable = {name: term for name, term in terms.items() if loss.graph.is_fetchable(term.op)}
+        fetchable = {
+            name: term
+            for name, term in terms.items()
+            if term.graph is loss.graph and loss.graph.is_fetchable(term.op)
+        }
         self._fetches = (loss, fetchable)
         self._global_step = tf.train.get_global_step()
 

@@ -78,7 +78,8 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         _ours("optimizer_wrappers", "clip_gradients_by_norm"),
     ),
     "contrib.framework": (
-        *_all_of("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
+        # In this order, because `variables` has the file `arg_scope` under the function's name.
+        *_all_of("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
         Source(
             _V1,
             "TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor "

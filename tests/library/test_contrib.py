@@ -39,7 +39,10 @@ def leaves(value, path=""):
 
 @pytest.mark.parametrize("case", GOLDEN)
 def test_values_and_variable_names_are_those_of_tensorflow_1_15(values, case):
-    assert leaves(values[case]) == pytest.approx(leaves(GOLDEN[case]), rel=1e-4, abs=1e-5)
+    assert leaves(values[case]) == {
+        path: pytest.approx(leaf, rel=1e-4, abs=1e-5) if isinstance(leaf, float) else leaf
+        for path, leaf in leaves(GOLDEN[case]).items()
+    }
 
 
 def listed(module, written_here):
@@ -197,7 +200,7 @@ def test_the_crf_agrees_with_trying_every_path(seed, length, num_tags):
     }
     best = max(totals, key=totals.get)
     tags, score = contrib.crf.crf_decode(scores[None], moves, [length])
-    assert (tuple(tags[0, :length].numpy()), score[0]) == (best, pytest.approx(totals[best]))
+    assert (tuple(tags[0, :length].numpy()), float(score[0])) == (best, pytest.approx(totals[best]))
     log_norm = contrib.crf.crf_log_norm(scores[None], [length], moves)
     assert float(log_norm[0]) == pytest.approx(np.logaddexp.reduce(list(totals.values())))
 

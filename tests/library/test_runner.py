@@ -167,7 +167,7 @@ def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
         import tensorflow as tf
         from input_pipelines import imagenet  # Ours. It needs our `estimators` and `params`.
         print(estimators.WHOSE, params.WHOSE, mine.WHOSE, tf.contrib.training.HParams(a=1))
-        print(imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2}).output_shapes[1])
+        print(imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2}).element_spec[1].shape)
     """
     mine = dict.fromkeys(["estimators.py", "params.py", "model_fns/mine.py"], "WHOSE = 'user'")
     write(tmp_path, {"run.py": program, **mine, "input_pipelines/notes.txt": ""})
@@ -247,7 +247,9 @@ def test_check_lists_by_file_and_line_and_runs_nothing(tmp_path):
     assert "Did you mean reduce_mean?" in result.stdout
 
 
+_PRIVATE_TO_1_13 = "contrib.tpu.python.tpu.session_support.RestartComputation"
 NOT_SUPPLIED = {
+    _PRIVATE_TO_1_13: _PRIVATE_TO_1_13,
     "contrib.cloud.BigtableClient": "contrib.cloud",
     "contrib.distribute.TPUStrategy": "contrib.distribute.TPUStrategy",
 }

@@ -37,8 +37,10 @@ class AsyncCheckpointSaverHook(tf.train.CheckpointSaverHook):
 
     def _save(self, session: tf.Session, step: int) -> bool:
         if self._latest_save is None or (self._latest_save.done() and not self._latest_save.result()):
-            self._latest_save, self._latest_step = (
-                self._saver_thread.submit(super()._save, session, step),
-                step,
-            )
+            self._latest_save = self._saver_thread.submit(self._save_now, session, step)
+            self._latest_step = step
         return False
+
+    def _save_now(self, session: tf.Session, step: int) -> bool:
+        with session.graph.as_default():  # With TF2 behaviour on, a new thread is in eager mode.
+            return super()._save(session, step)
