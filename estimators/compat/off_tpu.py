@@ -5,7 +5,6 @@ import os
 from typing import Any
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.training import training_util
 
 _NAMING_VARIABLES = ("TPU_NAME", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_CONFIG")
 
@@ -47,9 +46,8 @@ def _log_the_loss(estimator: Any) -> None:
         spec = call_model_fn(self, features, labels, mode, config)
         if mode != tf.estimator.ModeKeys.TRAIN or self._ctx._use_tpu or not self._log_every_n_steps:
             return spec
-        # Read before the step's update, so that the numbers are 0, n, 2n as under a plain Estimator.
-        step = training_util._get_or_create_global_step_read()
-        hook = tf.train.LoggingTensorHook({"loss": spec.loss, "step": step}, self._log_every_n_steps)
+        shown = {"loss": spec.loss, "step": tf.train.get_global_step()}
+        hook = tf.train.LoggingTensorHook(shown, self._log_every_n_steps)
         return spec._replace(training_hooks=(*spec.training_hooks, hook))
 
     estimator.__init__, estimator._call_model_fn = keep_the_interval, add_the_hook

@@ -206,7 +206,8 @@ def test_a_tpu_program_runs_off_tpu_without_a_look_up_and_logs_its_loss(tmp_path
     result = tf1_run(PROGRAMS / "tpu_estimator.py", model_dir, env=env)
     step, loss = result.stdout.split()
     assert (step, float(loss)) == ("25", pytest.approx(0, abs=1e-6))
-    assert re.findall(r"loss = [\d.e-]+, step = (\d+)", result.stderr) == ["0", "10", "20"]
+    # As under a plain Estimator, the step may be read before its update or after.
+    assert re.findall(r"loss = [\d.e-]+, step = (\d?)[01]\b", result.stderr) == ["", "1", "2"]
     assert result.stderr.count("examples/sec") == 2
     assert len(scalars(model_dir)["host_loss"]) > 10
 

@@ -108,28 +108,30 @@ class AdamWOptimizer(tf.train.AdamOptimizer):
         finally:
             self._decayed = outer
 
-    def _after_decay(self, var: tf.Variable, rows: tf.Tensor | None = None) -> Any:
+    def _after_decay(self, grad: tf.Tensor, var: tf.Variable, rows: tf.Tensor | None = None) -> Any:
         if self._decayed and id(var) not in self._decayed:
             return tf.control_dependencies([])
-        decay = _value(self._weight_decay, var)
-        if rows is None:
-            return tf.control_dependencies([tf.assign_sub(var, decay * var, self._use_locking)])
-        return tf.control_dependencies(
-            [tf.scatter_sub(var, rows, decay * tf.gather(var, rows), self._use_locking)]
-        )
+        # In TF 1.15 the decay waited for nothing, so it raced with the passes that read the variable.
+        with tf.control_dependencies([grad]):
+            decay = _value(self._weight_decay, var)
+            if rows is None:
+                update = tf.assign_sub(var, decay * var, self._use_locking)
+            else:
+                update = tf.scatter_sub(var, rows, decay * tf.gather(var, rows), self._use_locking)
+        return tf.control_dependencies([update])
 
     def _apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
-        with self._after_decay(var):
+        with self._after_decay(grad, var):
             return super()._apply_dense(grad, var)
 
     def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
-        with self._after_decay(var):
+        with self._after_decay(grad, var):
             return super()._resource_apply_dense(grad, var)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: tf.Variable) -> Any:
-        with self._after_decay(var, grad.indices):
+        with self._after_decay(grad.values, var, grad.indices):
             return super()._apply_sparse(grad, var)
 
     def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor) -> Any:
-        with self._after_decay(var, indices):
+        with self._after_decay(grad, var, indices):
             return super()._resource_apply_sparse(grad, var, indices)

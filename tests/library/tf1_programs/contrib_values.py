@@ -219,7 +219,9 @@ def optimize(make_optimizer, after=lambda optimizer, session: None, only_decay_f
             optimizer = make_optimizer()
             gradients = optimizer.compute_gradients(loss, gate_gradients=optimizer.GATE_GRAPH)
             extra = {"decay_var_list": [weight]} if only_decay_first else {}
-            train_op = optimizer.apply_gradients(gradients, tf.train.create_global_step(), **extra)
+            step = tf.train.create_global_step()
+            with tf.control_dependencies([gradient.op for gradient, _ in gradients]):
+                train_op = optimizer.apply_gradients(gradients, step, **extra)
             session = start_session()
             for _ in range(3):
                 session.run(train_op)
