@@ -29,7 +29,7 @@ def redirect() -> None:
     if builtins.__import__ is not _import and importlib.import_module is not _import_module:
         _real_import = builtins.__import__
         builtins.__import__, importlib.import_module = _import, _import_module
-        old_names.restore_collections()
+        old_names.restore_standard_library()
 
 
 def load_tensorflow() -> ModuleType | None:

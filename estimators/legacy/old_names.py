@@ -5,7 +5,11 @@ import collections.abc
 import ctypes
 import functools
 import gc
+import inspect
+import time
 from typing import Any
+
+_ArgSpec = collections.namedtuple("_ArgSpec", "args varargs keywords defaults")
 
 _NUMPY_BUILTINS: dict[str, Any] = {
     **{kind.__name__: kind for kind in (bool, complex, float, int, object, str)},
@@ -31,10 +35,12 @@ _NUMPY_RENAMED = {
 }
 
 
-def restore_collections() -> None:
+def restore_standard_library() -> None:
     for name in collections.abc.__all__:
         if name not in vars(collections) and name != "ByteString":
             setattr(collections, name, getattr(collections.abc, name))
+    vars(time).setdefault("clock", time.process_time)
+    vars(inspect).setdefault("getargspec", lambda function: _ArgSpec(*inspect.getfullargspec(function)[:4]))
 
 
 @functools.cache

@@ -36,11 +36,16 @@ def load() -> ModuleType:
     """Imports and repairs TensorFlow, puts the process in TF1's mode, and returns the module."""
     drop_deprecation_notices()
     compat.install()
+    from absl import flags
+
     from estimators.compat import off_tpu
 
     tf, v1 = sys.modules["tensorflow"], importlib.import_module(V1)
     v1.disable_v2_behavior()
     off_tpu.apply()
+    _keep_submodules(v1)
+    # Programs older than TF 1.14 often define this flag, which absl's logging has claimed since.
+    flags.FLAGS["log_dir"].allow_override = True
     return _Forwarding(
         "tensorflow",
         v1,
@@ -51,3 +56,10 @@ def load() -> ModuleType:
         __spec__=tf.__spec__,
         **{name: importlib.import_module(f"tensorflow.{name}") for name in SHARED_PACKAGES},
     )
+
+
+def _keep_submodules(v1: ModuleType) -> None:
+    """Importing `app` or `nn` would run its file again, and lose `app.flags` or `nn.rnn_cell`."""
+    for name, member in list(vars(v1).items()):
+        if getattr(member, "__dict__", {}).get("__name__") == f"tensorflow._api.v2.compat.v1.{name}":
+            sys.modules.setdefault(f"{V1}.{name}", member)

@@ -109,6 +109,9 @@ import numpy as np
 assert np.product([2, 3]) == 6 and np.int is int and np.float_ is np.float64 and np.NaN != np.NaN
 assert np.fromstring(np.arange(3.0).tostring()).tolist() == [0, 1, 2]
 from collections import Mapping
+from time import clock
+import inspect
+assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
 assert "tensorflow" not in sys.modules
 
 import tensorflow as tf
@@ -126,6 +129,13 @@ from tensorflow.core.framework import graph_pb2
 from tensorflow.keras.layers import Dense
 from tensorflow.lite.python import lite
 from tensorflow.train import AdamOptimizer
+from tensorflow.app import flags
+from tensorflow.nn import rnn_cell
+from tensorflow.nn.rnn_cell import GRUCell
+from tensorflow.layers import dense
+assert flags is tf.app.flags and GRUCell is rnn_cell.GRUCell is tf.nn.rnn_cell.GRUCell and dense is layers.dense
+flags.DEFINE_string("log_dir", "mine", "")
+assert flags.FLAGS.log_dir == "mine"
 assert importlib.import_module("tensorflow") is __import__("tensorflow") is tensorflow is tf
 assert tensorflow.python.ops.math_ops.add is tf.add
 assert v1.Session is tf.Session and not hasattr(v2, "Session")
@@ -157,7 +167,7 @@ def test_tensorflow_means_tf1_for_the_users_code_and_tf2_for_libraries(tmp_path)
     options = ["--tf1_packages=forced_1", "--tf2_packages", "forced_2"]
     result = tf1_run(*options, "run.py", cwd=tmp_path, env={"PYTHONPATH": path})
     assert result.stdout == "True True True False False False\n"
-    assert "deprecated" not in result.stderr
+    assert "WARNING:tensorflow" not in result.stderr
 
 
 def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
