@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         **flags.parse(DrawDetectionsParams, argv, __doc__, required=required, rest="images")
     )
     labels = label_map.load(settings.label_map_path) if settings.label_map_path else None
+    estimators.install()
 
     from bin.support.detection_pictures import draw_all
 

@@ -43,10 +43,19 @@ def published_together(output_dir: str) -> Iterator[str]:
         files.gfile.makedirs(draft_dir)
         try:
             yield draft_dir
-            for name in files.names_in(draft_dir):
-                files.gfile.rename(os.path.join(draft_dir, name), os.path.join(output_dir, name))
+            _move_content(draft_dir, output_dir)
         finally:
             files.remove(draft_dir)
+
+
+def _move_content(source_dir: str, target_dir: str) -> None:
+    for name in files.names_in(source_dir):
+        source, target = os.path.join(source_dir, name), os.path.join(target_dir, name)
+        if not files.is_local(source) and files.gfile.isdir(source):  # Not every bucket renames folders.
+            files.gfile.makedirs(target)
+            _move_content(source, target)
+        else:
+            files.gfile.rename(source, target, overwrite=True)
 
 
 def write_splits(

@@ -3,7 +3,7 @@
 import dataclasses
 
 from estimators.errors import UsageError
-from params.fields import fields_of, setting
+from params.fields import setting
 
 DETECTION_FORMATS = ("coco", "voc")
 
@@ -88,7 +88,7 @@ class MakeRecordsParams:
     def check_applies_to(self, input_format: str) -> None:
         """Refuses a setting that would have no effect on this kind of input."""
         for name in _ONLY_FOR_CLASSIFICATION if input_format in DETECTION_FORMATS else _ONLY_FOR_DETECTION:
-            if getattr(self, name) != fields_of(type(self))[name].default:
+            if getattr(self, name) != getattr(MakeRecordsParams, name):
                 raise UsageError(
                     f"--{name} does not apply to {self.input_dir}, whose input_format is {input_format}. "
                     "Leave it out, or give another --input_format."

@@ -131,7 +131,7 @@ class _Serializer:
         jpeg = image_files.read_jpeg(image.path)
         given = np.reshape(annotations.normalised_edges(image, jpeg, self._settings.exif_boxes), (-1, 4))
         edges = given.clip(0, 1).astype(np.float32)
-        has_area = (edges[:, 2:] > edges[:, :2]).all(axis=1)
+        has_area = (edges[:, 2] > edges[:, 0]) & (edges[:, 3] > edges[:, 1])
         width, height = jpeg.size
         # Up to a pixel is only rounding, or counting from 1.
         overshoot = np.abs(given - edges) * [height, width, height, width]
