@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records, checkpoints, eval_results, restoring
+from estimators import bad_records, checkpoints, eval_results, files, restoring
 from estimators.checkpoints import Checkpoint, UnreadableCheckpointError
 from estimators.compat import internals
 from estimators.console import log
@@ -31,12 +32,14 @@ class Evaluation:
         steps: The number of batches; None to read the input to its end. A TPU needs a number.
         name: Tells several evaluations of one model apart, in TensorBoard and in the results file.
         hooks: Further SessionRunHooks.
+        retries: How often to try a checkpoint again after an InvalidArgumentError. Negative: for ever.
     """
 
     input_fn: Callable[..., Any]
     steps: int | None = None
     name: str | None = None
     hooks: Sequence[tf.train.SessionRunHook] = ()
+    retries: int = 0
 
 
 def evaluate(estimator: Any, evaluation: Evaluation, checkpoint_path: str | None = None) -> dict[str, Any]:
@@ -45,6 +48,15 @@ def evaluate(estimator: Any, evaluation: Evaluation, checkpoint_path: str | None
 
 
 def evaluate_checkpoint(estimator: Any, evaluation: Evaluation, checkpoint: Checkpoint) -> dict[str, Any]:
+    for _ in range(evaluation.retries) if evaluation.retries >= 0 else itertools.count():
+        try:
+            return _evaluate_once(estimator, evaluation, checkpoint)
+        except tf.errors.InvalidArgumentError as error:
+            log.warning("The evaluation failed (%s). Trying again.", files.reason(error))
+    return _evaluate_once(estimator, evaluation, checkpoint)
+
+
+def _evaluate_once(estimator: Any, evaluation: Evaluation, checkpoint: Checkpoint) -> dict[str, Any]:
     title = f"step {checkpoint.step}" + (f" on {evaluation.name}" if evaluation.name else "")
     log.info("Evaluating %s.", title)
     skipped = bad_records.SkippedRecordsHook()
@@ -68,16 +80,16 @@ def evaluate_checkpoint(estimator: Any, evaluation: Evaluation, checkpoint: Chec
     return line
 
 
-def evaluate_if_new(estimator: Any, evaluations: Sequence[Evaluation], checkpoint: Checkpoint) -> bool:
-    """Runs those evaluations that the results file lacks for this step. Returns whether there were any."""
+def evaluate_if_new(
+    estimator: Any, evaluations: Sequence[Evaluation], checkpoint: Checkpoint
+) -> list[dict[str, Any]]:
+    """Runs those evaluations that the results file lacks for this step, and returns their lines."""
     missing = [
         evaluation
         for evaluation in evaluations
         if checkpoint.step not in eval_results.evaluated_steps(estimator.model_dir, evaluation.name)
     ]
-    for evaluation in missing:
-        evaluate_checkpoint(estimator, evaluation, checkpoint)
-    return bool(missing)
+    return [evaluate_checkpoint(estimator, evaluation, checkpoint) for evaluation in missing]
 
 
 def evaluate_continuously(
@@ -87,6 +99,7 @@ def evaluate_continuously(
     last_step: int | None = None,
     timeout: float | None = None,
     min_interval: float = 0,
+    checkpoint_dir: str | None = None,
 ) -> None:
     """Evaluates the newest checkpoint each time there is one, as a trainer writes them.
 
@@ -96,7 +109,21 @@ def evaluate_continuously(
         last_step: Ends after a checkpoint of this step or a later one.
         timeout: Ends after this many seconds without a new checkpoint. None waits for ever.
         min_interval: Seconds from the start of one evaluation to the next. The last step does not wait.
+        checkpoint_dir: Is watched in place of `model_dir`, which still gets the results.
     """
+    for _ in continuous_results(estimator, evaluations, last_step, timeout, min_interval, checkpoint_dir):
+        pass
+
+
+def continuous_results(
+    estimator: Any,
+    evaluations: Sequence[Evaluation],
+    last_step: int | None,
+    timeout: float | None,
+    min_interval: float,
+    checkpoint_dir: str | None,
+) -> Iterator[dict[str, Any]]:
+    """`evaluate_continuously`, yielding each line that it records."""
     not_before = 0.0
 
     def is_last(step: int) -> bool:
@@ -105,11 +132,12 @@ def evaluate_continuously(
     def is_due(path: str) -> bool:
         return time.monotonic() >= not_before or is_last(checkpoints.step_in_name(path))
 
-    for checkpoint in _new_checkpoints(estimator.model_dir, timeout, is_due):
+    for checkpoint in _new_checkpoints(checkpoint_dir or estimator.model_dir, timeout, is_due):
         started = time.monotonic()
         try:
-            if evaluate_if_new(estimator, evaluations, checkpoint):
+            if lines := evaluate_if_new(estimator, evaluations, checkpoint):
                 not_before = started + min_interval
+                yield from lines
             else:
                 log.info("Step %d has been evaluated already.", checkpoint.step)
         except UnreadableCheckpointError as error:
