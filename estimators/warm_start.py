@@ -20,14 +20,18 @@ class WarmStart:
     Attributes:
         checkpoint: A checkpoint's prefix, one of its files, or a directory.
         exclude: Regular expressions. A variable whose name contains a match keeps its initial value.
+        strip_prefixes: What the model's names start with and the checkpoint's lack, such as `Backbone/`.
+        setting: What messages call `checkpoint`.
     """
 
     checkpoint: str
     exclude: Sequence[str] = ()
+    strip_prefixes: Sequence[str] = ()
+    setting: str = "warm_start_from"
 
     def scaffold(self, base: tf.train.Scaffold | None = None) -> tf.train.Scaffold:
         """Returns `base` with an `init_fn` that loads the weights. Call it once the graph is built."""
-        path = checkpoints.resolve(self.checkpoint, "warm_start_from").path
+        path = checkpoints.resolve(self.checkpoint, self.setting).path
         sources = self._match(path)
         earlier_init = base.init_fn if base else None
 
@@ -40,12 +44,14 @@ class WarmStart:
 
     def _match(self, path: str) -> dict[str, str]:
         """Returns graph name -> checkpoint name, and reports what is left out."""
-        stored = variables.stored_shapes(path)
+        in_checkpoint = variables.stored_shapes(path)
         wanted = {
             name: shape
             for name, shape in _model_shapes().items()
             if not any(re.search(pattern, name) for pattern in self.exclude)
         }
+        sources = {name: self._stored_name(name) for name in wanted}
+        stored = {name: in_checkpoint[source] for name, source in sources.items() if source in in_checkpoint}
         loaded = [name for name, shape in wanted.items() if stored.get(name) == shape]
         missing = [name for name in wanted if name not in stored]
         reshaped = [
@@ -55,8 +61,8 @@ class WarmStart:
         ]
         if not loaded:
             raise UsageError(
-                f"warm_start_from is {path}, but none of its variables fits this model by name and shape. "
-                f"It has {first_few(sorted(stored), 3)}; the model has {first_few(sorted(wanted), 3)}. "
+                f"{self.setting} is {path}, but none of its variables fits this model by name and shape. "
+                f"It has {first_few(sorted(in_checkpoint), 3)}; the model has {first_few(sorted(wanted), 3)}. "
                 "Give a checkpoint of the same network."
             )
         log.info(
@@ -67,7 +73,10 @@ class WarmStart:
             if names:
                 log.info("%s, so newly initialized: %s", label, first_few(names))
         # An average starts at its variable's value, or the first evaluations would see random weights.
-        return {name + suffix: name for name in loaded for suffix in ("", moving_averages.SUFFIX)}
+        return {name + suffix: sources[name] for name in loaded for suffix in ("", moving_averages.SUFFIX)}
+
+    def _stored_name(self, name: str) -> str:
+        return name.removeprefix(next(filter(name.startswith, self.strip_prefixes), ""))
 
 
 def _model_shapes() -> dict[str, list[int]]:
