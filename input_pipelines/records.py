@@ -32,14 +32,24 @@ def parallelism(reader: ReaderParams, on_tpu: bool) -> int:
 
 
 def examples(
-    shards: Sequence[Shard], parse: Parser, reader: ReaderParams, *, is_training: bool, on_tpu: bool = False
+    shards: Sequence[Shard],
+    parse: Parser,
+    reader: ReaderParams,
+    *,
+    is_training: bool,
+    on_tpu: bool = False,
+    epochs: int | None = None,
+    every_nth: int = 1,
 ) -> Dataset:
-    """Returns parsed examples: shuffled and endless for training, else each one once and in order."""
+    """Returns parsed examples: shuffled and endless for training, else each one once and in order.
+
+    `epochs` sets another number of passes, where 0 is endless. `every_nth` thins the records before parsing.
+    """
     paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards])
-    if is_training:
-        if reader.initial_shuffle_buffer_size:
-            paths = paths.shuffle(reader.initial_shuffle_buffer_size)
-        paths = paths.repeat()
+    if is_training and reader.initial_shuffle_buffer_size:
+        paths = paths.shuffle(reader.initial_shuffle_buffer_size)
+    if is_training or epochs is not None:
+        paths = paths.repeat(epochs or None)
 
     def read(file: tf.Tensor) -> Dataset:
         return _placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
@@ -52,6 +62,8 @@ def examples(
         records = paths.flat_map(read)
     if is_training and reader.followup_shuffle_buffer_size:
         records = records.shuffle(reader.followup_shuffle_buffer_size)
+    if every_nth > 1:
+        records = records.shard(every_nth, 0)
     parsed = _parsed(records, parse, parallelism(reader, on_tpu))
     return bad_records.without_bad_records(parsed, reader.skip_bad_records)
 
