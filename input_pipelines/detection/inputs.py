@@ -1,0 +1,141 @@
+"""A reader's records as batches of the Object Detection API's `features` and `labels`."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+
+import tensorflow.compat.v1 as tf
+
+from estimators.errors import UsageError
+from input_pipelines import decoding, records, shards
+from input_pipelines.detection import augmentation, examples
+from input_pipelines.records import Dataset
+from params import label_map
+from params.common import ReaderParams
+from params.detection import pipeline
+from params.detection.data import InputReader
+from params.detection.training import Augmentation
+
+Tensors = dict[str, tf.Tensor]
+# A model's own resizing and normalizing: images -> (images, their shapes before padding).
+Preprocess = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+
+_HASH_BUCKETS = 1 << 31
+_LABEL_TYPES = {"is_crowd": tf.bool, "difficult": tf.int32}
+
+
+@dataclasses.dataclass(frozen=True)
+class InputPipeline:
+    """Reads, augments, resizes and batches. Evaluation reads in order, and keeps a short last batch."""
+
+    reader: InputReader
+    preprocess: Preprocess
+    num_classes: int
+    is_training: bool
+    augmentations: Sequence[Augmentation] = ()
+    retain_original_images: bool = False
+    skip_bad_records: bool = False
+    on_tpu: bool = False
+
+    def check(self) -> None:
+        """Reads the first records, so that most mistakes show before a model is built."""
+        records.check_start(self._shards, self._parser, self.skip_bad_records)
+
+    def dataset(self, batch_size: int) -> Dataset:
+        reader = self.reader
+        settings = ReaderParams(
+            skip_bad_records=self.skip_bad_records,
+            prefetch_enabled=reader.shuffle,
+            num_files_infeed=reader.num_readers,
+            num_parallel_calls=batch_size * reader.num_parallel_batches,
+            initial_shuffle_buffer_size=reader.filenames_shuffle_buffer_size * reader.shuffle,
+            followup_shuffle_buffer_size=reader.shuffle_buffer_size * reader.shuffle,
+        )
+        parsed = records.examples(
+            self._shards,
+            self._parser,
+            settings,
+            is_training=self.is_training,
+            on_tpu=self.on_tpu,
+            epochs=reader.num_epochs,
+            every_nth=reader.sample_1_of_n_examples,
+        )
+        prepared = Dataset.zip((parsed, Dataset.random())).map(
+            self._prepared, num_parallel_calls=records.parallelism(settings, self.on_tpu)
+        )
+        is_static = prepared.element_spec[0]["image"].shape.is_fully_defined()
+        batch = prepared.batch if is_static else prepared.padded_batch
+        batches = batch(batch_size, drop_remainder=self.is_training or batch_size == 1)
+        return batches.map(_boxes_in_padded_frame).prefetch(
+            max(reader.num_prefetch_batches, tf.data.AUTOTUNE)
+        )
+
+    @functools.cached_property
+    def _shards(self) -> list[shards.Shard]:
+        pipeline.check_paths(self.reader)
+        patterns = self.reader.tf_record_input_reader.input_path
+        found = shards_matching(patterns)
+        if not any(shard.size for shard in found):
+            raise UsageError(f"{self.reader.where} has no records: {', '.join(patterns)} is empty.")
+        return found
+
+    @functools.cached_property
+    def _parser(self) -> records.Parser:
+        path = self.reader.label_map_path
+        return functools.partial(examples.parse, ids_by_text=label_map.load(path).ids_by_text if path else {})
+
+    def _prepared(self, example: examples.Example, seed: tf.Tensor) -> tuple[Tensors, Tensors]:
+        image, objects = augmentation.augment(example.image, example.objects, self.augmentations, seed)
+        (image,), (true_shape,) = map(tf.unstack, self.preprocess(image[None]))
+        source_id = tf.where_v2(
+            tf.equal(example.source_id, ""), tf.strings.as_string(seed), example.source_id
+        )
+        features = {
+            "image": image,
+            "true_image_shape": true_shape,
+            "original_image_spatial_shape": tf.shape(example.image)[:2],
+            "hash": tf.cast(tf.strings.to_hash_bucket_fast(source_id, _HASH_BUCKETS), tf.int32),
+        }
+        if self.retain_original_images:
+            resized = tf.cast(tf.image.resize_images(example.image, true_shape[:2]), tf.uint8)
+            padded = tf.pad(resized, [[0, margin] for margin in tf.unstack(tf.shape(image) - true_shape)])
+            features["original_image"] = tf.ensure_shape(padded, image.shape)
+        return features, self._labels(objects, example.image_classes)
+
+    def _labels(self, objects: examples.Objects, image_classes: Tensors) -> Tensors:
+        """An id of 0, or above `num_classes`, keeps its box with a row of zeros, as in the original."""
+        limit = self.reader.max_number_of_boxes
+        labels = {
+            name: tf.cast(examples.pad_or_cut(values, limit), _LABEL_TYPES.get(name, values.dtype))
+            for name, values in objects.items()
+        }
+        labels["classes"] = labels["confidences"] = tf.one_hot(labels["classes"] - 1, self.num_classes)
+        for name, ids in image_classes.items():
+            labels[name] = tf.minimum(tf.reduce_sum(tf.one_hot(ids - 1, self.num_classes), axis=0), 1)
+        count = tf.minimum(tf.size(objects["classes"]), limit)
+        return {"num_groundtruth_boxes": count, **{f"groundtruth_{k}": value for k, value in labels.items()}}
+
+
+def _boxes_in_padded_frame(features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:
+    share = tf.cast(features["true_image_shape"][:, :2] / tf.shape(features["image"])[1:3], tf.float32)
+    return features, {
+        **labels,
+        "groundtruth_boxes": labels["groundtruth_boxes"] * tf.tile(share, [1, 2])[:, None],
+    }
+
+
+def decode_image(encoded: tf.Tensor) -> tf.Tensor:
+    """For serving: returns uint8 [height, width, 3], or fails the request."""
+    problem, image = decoding.decode_rgb(encoded)
+    with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
+        return tf.identity(image)
+
+
+def decode_example(serialized: tf.Tensor) -> tf.Tensor:
+    """As `decode_image`, for the image in a tf.Example."""
+    spec = {"image/encoded": tf.io.FixedLenFeature([], tf.string, "")}
+    return decode_image(tf.io.parse_single_example(serialized, spec)["image/encoded"])
+
+
+def shards_matching(patterns):
+    return [shards.describe(p) for pattern in patterns for p in sorted(tf.io.gfile.glob(pattern))]

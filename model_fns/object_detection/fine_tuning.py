@@ -1,0 +1,37 @@
+"""Deciding what to take from a `fine_tune_checkpoint`."""
+
+import re
+from collections.abc import Sequence
+
+from estimators import UsageError, WarmStart, checkpoints, variables
+from estimators.console import log
+from params.detection import paths
+from params.detection.training import TrainConfig
+
+FIELD = "train_config.fine_tune_checkpoint"
+
+
+def warm_start(config: TrainConfig, backbone_scopes: Sequence[str]) -> WarmStart:
+    """A detector's checkpoint has the backbone under its scope, and a classifier's has it bare."""
+    paths.check(config.fine_tune_checkpoint, FIELD)
+    path = checkpoints.resolve(config.fine_tune_checkpoint, FIELD).path
+    prefixes = tuple(f"{scope}/" for scope in backbone_scopes)
+    is_detector = any(name.startswith(prefixes) for name in variables.stored_shapes(path))
+    kind = "detection" if is_detector else "classification"
+    declared = config.fine_tune_checkpoint_type or ("detection" if config.from_detection_checkpoint else None)
+    if declared is None:
+        log.info(
+            "No fine_tune_checkpoint_type is given. By its variables, %s is a %s checkpoint.", path, kind
+        )
+    elif declared != kind:
+        raise UsageError(
+            f"{FIELD} is {path}, which the config takes for a {declared} checkpoint. It has "
+            f'{"" if is_detector else "no "}variables under {prefixes[0]}, so set fine_tune_checkpoint_type: "{kind}".'
+        )
+    outside_backbone = f"^(?!{'|'.join(map(re.escape, prefixes))})"
+    return WarmStart(
+        path,
+        exclude=() if is_detector and config.load_all_detection_checkpoint_vars else (outside_backbone,),
+        strip_prefixes=() if is_detector else prefixes,
+        setting=FIELD,
+    )

@@ -1,0 +1,56 @@
+"""Deciding which box, if any, each anchor has to predict."""
+
+import dataclasses
+
+import tensorflow.compat.v1 as tf
+
+from model_fns.object_detection import boxes
+from model_fns.object_detection.shapes import shape_of
+from params.detection.model import ArgmaxMatcher
+
+
+@dataclasses.dataclass(frozen=True)
+class Groundtruth:
+    """A batch's objects, padded to one count with weight 0."""
+
+    boxes: tf.Tensor  # [batch, count, 4], normalized to the padded image.
+    classes: tf.Tensor  # [batch, count, classes], one-hot, without a column for the background.
+    weights: tf.Tensor  # [batch, count]
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+    """Each tensor is [batch, anchors]. An anchor that is neither positive nor negative is ignored."""
+
+    box_index: tf.Tensor  # Means nothing unless the anchor is positive.
+    is_positive: tf.Tensor
+    is_negative: tf.Tensor
+
+    def pick(self, values: tf.Tensor) -> tf.Tensor:
+        """From [batch, count, ...] to [batch, anchors, ...]: the value of each anchor's box."""
+        return tf.gather(values, self.box_index, batch_dims=1)
+
+
+def match(groundtruth: Groundtruth, anchors: tf.Tensor, config: ArgmaxMatcher) -> Match:
+    """An anchor takes the box that it overlaps most. Ties go to the lower index."""
+    iou = boxes.pairwise_iou(groundtruth.boxes, anchors)
+    box_index, best = tf.argmax(iou, axis=1, output_type=tf.int32), tf.reduce_max(iou, axis=1)
+    high, low = (
+        (0.0, 0.0) if config.ignore_thresholds else (config.matched_threshold, config.unmatched_threshold)
+    )
+    is_positive = best >= high
+    is_negative = best < low if config.negatives_lower_than_unmatched else (best >= low) & ~is_positive
+    if config.force_match_for_each_row:
+        claimant, is_claimed = _claims(iou, groundtruth.weights > 0)
+        box_index = tf.where_v2(is_claimed, claimant, box_index)
+        is_positive, is_negative = is_positive | is_claimed, is_negative & ~is_claimed
+    return Match(box_index, is_positive, is_negative)
+
+
+def _claims(iou: tf.Tensor, may_claim: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each box claims its best anchor. Returns, for each anchor, its first claimant and whether it has one."""
+    batch, count, anchors = shape_of(iou)
+    claimed = tf.argmax(iou, axis=2, output_type=tf.int32) + anchors * tf.range(batch)[:, None]
+    claimants = tf.where_v2(may_claim, tf.range(count), count)
+    first = tf.reshape(tf.unsorted_segment_min(claimants, claimed, batch * anchors), [batch, anchors])
+    return first, first < count

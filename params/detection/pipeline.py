@@ -1,0 +1,130 @@
+"""Reading a whole `pipeline.config`.
+
+`configs`, as `model_lib`'s callers know it, is a dict of protobuf messages that they may edit. `Pipeline`
+is the typed form, which everything else works with.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from estimators.errors import UsageError
+from params import text_proto
+from params.detection import edits, paths, typed
+from params.detection.data import EvalConfig, InputReader
+from params.detection.edits import Configs
+from params.detection.model import Model
+from params.detection.schema import MESSAGES
+from params.detection.training import TrainConfig
+
+FILE_NAME = "pipeline.config"
+
+_BLOCKS = {
+    "model": "model",
+    "train_config": "train_config",
+    "train_input_config": "train_input_reader",
+    "eval_config": "eval_config",
+}
+
+
+def get_configs_from_pipeline_file(pipeline_config_path: str, config_override: str | None = None) -> Configs:
+    """Returns the blocks of a config file, with the text `config_override` merged over it."""
+    if not pipeline_config_path:
+        raise UsageError("pipeline_config_path must be given.")
+    path = os.path.expanduser(os.fspath(pipeline_config_path))
+    message = text_proto.read(path, MESSAGES["Pipeline"]())
+    text_proto.merge(config_override or "", message, "config_override")
+    paths.resolve_all(message, path)
+    configs = {key: getattr(message, block) for key, block in _BLOCKS.items()}
+    configs["eval_input_configs"] = message.eval_input_reader
+    if message.eval_input_reader:
+        configs["eval_input_config"] = message.eval_input_reader[0]
+    if message.HasField("graph_rewriter"):
+        configs["graph_rewriter_config"] = message.graph_rewriter
+    return configs
+
+
+def merge_external_params_with_configs(
+    configs: Configs, hparams: Any = None, kwargs_dict: Mapping[str, Any] | None = None
+) -> Configs:
+    """Edits `configs` in place, and returns it. Keywords win over hparams."""
+    edits.apply(configs, {**(hparams.values() if hparams else {}), **(kwargs_dict or {})})
+    return configs
+
+
+def create_pipeline_proto_from_configs(configs: Configs) -> Any:
+    return MESSAGES["Pipeline"](
+        **{block: configs[key] for key, block in _BLOCKS.items()},
+        eval_input_reader=list(configs["eval_input_configs"]),
+        graph_rewriter=configs.get("graph_rewriter_config"),
+    )
+
+
+def to_text(configs: Configs) -> str:
+    return text_proto.to_text(create_pipeline_proto_from_configs(configs))
+
+
+def flattened(configs: Configs) -> dict[str, Any]:
+    """Returns dotted path -> value, so that a change between two runs can be named."""
+    flat = typed.flattened(create_pipeline_proto_from_configs(configs), "")
+    return {path.removeprefix("."): value for path, value in flat.items()}
+
+
+def model_of(configs: Configs) -> Model:
+    """The typed model, which is all that an export needs."""
+    model = typed.convert(Model, configs["model"], "model")
+    if "graph_rewriter_config" in configs:
+        raise UsageError(
+            "graph_rewriter (training with quantization) is not supported; only float models are. "
+            "Remove the block, and quantize the export afterwards."
+        )
+    return model
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    model: Model
+    train_config: TrainConfig
+    train_input_reader: InputReader
+    eval_config: EvalConfig
+    eval_input_readers: tuple[InputReader, ...]
+
+    @classmethod
+    def of(cls, configs: Configs) -> "Pipeline":
+        """Raises a UsageError that names the first field which is wrong, or needs something we lack."""
+        readers = configs["eval_input_configs"]
+        return cls(
+            model_of(configs),
+            typed.convert(TrainConfig, configs["train_config"], "train_config"),
+            typed.convert(InputReader, configs["train_input_config"], "train_input_reader"),
+            typed.convert(EvalConfig, configs["eval_config"], "eval_config"),
+            tuple(
+                typed.convert(InputReader, reader, "eval_input_reader" + (f"[{i}]" if i else ""))
+                for i, reader in enumerate(readers)
+            ),
+        )
+
+    @property
+    def first_eval_reader(self) -> InputReader:
+        if not self.eval_input_readers:
+            raise UsageError("eval_input_reader is missing. Add one to the config.")
+        return self.eval_input_readers[0]
+
+
+def check_paths(reader: InputReader) -> None:
+    """Refuses a reader whose files are not there."""
+    for pattern in reader.tf_record_input_reader.input_path or ("",):
+        paths.check(pattern, f"{reader.where}.tf_record_input_reader.input_path")
+    if reader.label_map_path:
+        paths.check(reader.label_map_path, f"{reader.where}.label_map_path")
+
+
+@contextlib.contextmanager
+def errors_in(path: str) -> Iterator[None]:
+    """Puts the config's path in front of a UsageError."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
