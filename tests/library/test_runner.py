@@ -133,7 +133,8 @@ from tensorflow.app import flags
 from tensorflow.nn import rnn_cell
 from tensorflow.nn.rnn_cell import GRUCell
 from tensorflow.layers import dense
-assert flags is tf.app.flags and GRUCell is rnn_cell.GRUCell is tf.nn.rnn_cell.GRUCell and dense is layers.dense
+assert flags is tf.app.flags and GRUCell is rnn_cell.GRUCell is tf.nn.rnn_cell.GRUCell
+assert dense is layers.dense
 flags.DEFINE_string("log_dir", "mine", "")
 assert flags.FLAGS.log_dir == "mine"
 assert importlib.import_module("tensorflow") is __import__("tensorflow") is tensorflow is tf
@@ -177,7 +178,8 @@ def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
         import tensorflow as tf
         from input_pipelines import imagenet  # Ours. It needs our `estimators` and `params`.
         print(estimators.WHOSE, params.WHOSE, mine.WHOSE, tf.contrib.training.HParams(a=1))
-        print(imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2}).element_spec[1].shape)
+        examples = imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2})
+        print(examples.element_spec[1].shape)
     """
     mine = dict.fromkeys(["estimators.py", "params.py", "model_fns/mine.py"], "WHOSE = 'user'")
     write(tmp_path, {"run.py": program, **mine, "input_pipelines/notes.txt": ""})
