@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from estimators.errors import UsageError
 from params.fields import setting
 from params.make_records import DETECTION_FORMATS
 
@@ -25,12 +26,19 @@ class MakeScenesParams:
 
 @dataclasses.dataclass(frozen=True)
 class CheckDataParams:
-    records: tuple[str, ...] = setting((), "TFRecord files, patterns or folders.", is_path=True)
+    pipeline_config_path: str = setting("", "Check the records of every input reader here.", is_path=True)
+    records: tuple[str, ...] = setting((), "Instead: TFRecord files, patterns or folders.", is_path=True)
     label_map_path: str = setting(
         "", "By default the label_map.pbtxt beside the records, if any.", is_path=True
     )
     num_classes: int | None = setting(None, "The model's num_classes, to compare with the map.", minimum=1)
     max_shown: int = setting(10, "How many problems of each kind to list. All are counted.", minimum=0)
+
+    def __post_init__(self) -> None:
+        if not (self.pipeline_config_path or self.records):
+            raise UsageError("--pipeline_config_path or --records must be given. See --help.")
+        if self.pipeline_config_path and (self.records or self.label_map_path or self.num_classes):
+            raise UsageError("The config gives the records, label maps and num_classes. Give it or them.")
 
 
 @dataclasses.dataclass(frozen=True)

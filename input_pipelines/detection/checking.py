@@ -44,10 +44,9 @@ def quick_check(
         num_classes: The model's.
         skip_bad_records: Lets bad records pass, if any box is usable. The input pipeline counts them.
     """
-    paths = find_records(record_patterns)[:_QUICK_FILES]
     survey = _Survey(label_map, num_classes)
     first_of_kind: dict[tuple[Kind, bool], Problem] = {}
-    for problem in survey.problems(paths, _QUICK_RECORDS // len(paths)):
+    for problem in survey.problems(find_records(record_patterns), is_quick=True):
         first_of_kind.setdefault((problem.kind, problem.is_error), problem)
     for problem in first_of_kind.values():
         if problem.is_error and problem.kind in (Kind.NUM_CLASSES, Kind.NO_BOXES):
@@ -60,16 +59,19 @@ def quick_check(
 
 
 def full_check(
-    record_patterns: Sequence[str], label_map: LabelMap | None, num_classes: int | None, max_shown: int
-) -> None:
-    """Prints the problems as they are found, and then a summary. Any problem ends in a UsageError."""
+    record_patterns: Sequence[str],
+    label_map: LabelMap | None,
+    num_classes: int | None,
+    max_shown: int,
+    max_boxes: int | None = None,
+) -> collections.Counter[str]:
+    """Prints the problems as they are found, and then a summary. Returns how many there are of each kind."""
     paths = find_records(record_patterns)
-    label_map = label_map or _label_map_beside(paths[0])
-    survey = _Survey(label_map, num_classes)
-    counts: collections.Counter[Kind] = collections.Counter()
-    for problem in survey.problems(paths, None):
-        counts[problem.kind] += 1
-        if counts[problem.kind] <= max_shown:
+    survey = _Survey(label_map, num_classes, max_boxes)
+    counts: collections.Counter[str] = collections.Counter()
+    for problem in survey.problems(paths, is_quick=False):
+        counts[problem.kind.value] += 1
+        if counts[problem.kind.value] <= max_shown:
             print(f"{'error' if problem.is_error else 'warning'}: {_sentence(problem)}")
     print(
         f"{survey.records} records in {len(paths)} file(s), {survey.boxes.total()} boxes of known classes, "
@@ -78,10 +80,7 @@ def full_check(
     names = label_map.categories if label_map else {}
     for class_id in sorted({*names, *survey.boxes}):
         print(f"{survey.boxes[class_id]:>9}  {class_id:>3}  {printable(names.get(class_id, ''))}".rstrip())
-    if counts:
-        listed = "".join(f"\n{count:>9}  {kind.value}" for kind, count in counts.items())
-        raise UsageError(f"Found {counts.total()} problem(s):{listed}")
-    print("No problems found.")
+    return counts
 
 
 def find_records(patterns: Iterable[str]) -> list[str]:
@@ -112,8 +111,8 @@ def _matches(pattern: str) -> list[str]:
     return []
 
 
-def _label_map_beside(record_path: str) -> LabelMap | None:
-    path = os.path.join(os.path.dirname(record_path), label_maps.FILE_NAME)
+def label_map_beside(record_patterns: Sequence[str]) -> LabelMap | None:
+    path = os.path.join(os.path.dirname(find_records(record_patterns)[0]), label_maps.FILE_NAME)
     if not files.gfile.exists(path):
         log.warning("Without --label_map_path, the classes' names are not checked.")
         return None
@@ -128,23 +127,27 @@ def _sentence(problem: Problem) -> str:
 class _Survey:
     """One pass over some files. It keeps counts and the source ids, never the records."""
 
-    def __init__(self, label_map: LabelMap | None, num_classes: int | None) -> None:
-        self._label_map, self._num_classes = label_map, num_classes
+    def __init__(
+        self, label_map: LabelMap | None, num_classes: int | None, max_boxes: int | None = None
+    ) -> None:
+        self._label_map, self._num_classes, self._max_boxes = label_map, num_classes, max_boxes
         self._first_places: dict[tuple[str, str], tuple[str, int]] = {}
-        self._has_unknown_classes = False
         self.records = self.good_records = self.most_boxes = 0
         self.boxes: collections.Counter[int] = collections.Counter()
 
-    def problems(self, paths: Sequence[str], records_per_file: int | None) -> Iterator[Problem]:
+    def problems(self, paths: Sequence[str], is_quick: bool) -> Iterator[Problem]:
         """Yields problems whose texts are whole sentences, without the full stop."""
         yield from self._label_map_problems()
+        sample = paths[:_QUICK_FILES] if is_quick else paths
         with (
             contextlib.closing(Inspector(self._label_map, self._num_classes)) as inspector,
             contextlib.closing(Progress("record", None)) as progress,
             concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool,
         ):
-            for path in paths:
-                records = itertools.islice(_records(path), records_per_file)
+            for path in sample:
+                records = itertools.islice(
+                    _records(path), _QUICK_RECORDS // len(sample) if is_quick else None
+                )
                 number = 0
                 while chunk := list(itertools.islice(records, _RECORDS_AHEAD)):
                     for inspection in pool.map(lambda record: _inspect(inspector, record), chunk):
@@ -153,14 +156,12 @@ class _Survey:
                     progress.show(self.records)
                 if not number:
                     yield Problem(Kind.DAMAGED, f"{path} holds no records", is_error=len(paths) == 1)
-        if not self.boxes and (self.good_records or not self.records):
-            # A sample may have met only images of the background.
-            is_certain = records_per_file is None or self._has_unknown_classes or not self.records
-            others = f" and {len(paths) - 1} more file(s)" if len(paths) > 1 else ""
-            text = f"The {self.records} records read from {paths[0]}{others} have no box of a known class"
-            yield Problem(
-                Kind.NO_BOXES, f"{text}. Are they detection records, made for this label map?", is_certain
-            )
+            # A sample may have met only images of the background, or of classes left out on purpose.
+            unread = (record for path in paths if is_quick for record in _records(path) if record)
+            if not self.boxes and not any(inspector.inspect(r, with_image=False).class_ids for r in unread):
+                others = f" and {len(paths) - 1} more file(s)" if len(paths) > 1 else ""
+                text = f"There is no box of a known class in {paths[0]}{others}"
+                yield Problem(Kind.NO_BOXES, f"{text}. Are these detection records, for this label map?")
 
     def _label_map_problems(self) -> Iterator[Problem]:
         labels, num_classes = self._label_map, self._num_classes
@@ -178,15 +179,19 @@ class _Survey:
         problems = inspection.problems
         self.records += 1
         self.good_records += not any(problem.is_error for problem in problems)
-        self._has_unknown_classes |= any(problem.kind is Kind.UNKNOWN_CLASS for problem in problems)
         self.boxes.update(inspection.class_ids)
         self.most_boxes = max(self.most_boxes, len(inspection.class_ids))
+        if self._max_boxes and len(inspection.class_ids) > self._max_boxes:
+            text = f"has {len(inspection.class_ids)} boxes, but max_number_of_boxes keeps {self._max_boxes}"
+            problems.append(Problem(Kind.TOO_MANY_BOXES, text, is_error=False))
         if inspection.source_id:
             # Only the shards of one split must differ: training and validation may both count from 0.
             key = (_SHARD_NUMBER.sub("", path), inspection.source_id)
             if (first := self._first_places.setdefault(key, (path, number))) != (path, number):
                 text = f"has the source id {inspection.source_id!r}, like record {first[1]} of {first[0]}"
-                problems.append(Problem(Kind.DUPLICATE_ID, f"{text}, so evaluation would skip it", False))
+                problems.append(
+                    Problem(Kind.DUPLICATE_ID, f"{text}, so evaluation would skip it", is_error=False)
+                )
         place = f"{path}, record {number}" + (f" ({inspection.file_name})" if inspection.file_name else "")
         for problem in problems:
             yield problem._replace(text=f"{place}, {problem.text}")

@@ -43,6 +43,7 @@ class Kind(enum.Enum):
     EMPTY = "empty boxes"
     OUT_OF_RANGE = "boxes out of range"
     PIXEL_VALUED = "boxes in pixels"
+    TOO_MANY_BOXES = "images with more than max_number_of_boxes"
     UNKNOWN_CLASS = "boxes of an unknown class"
     CONFLICTING_CLASS = "boxes whose text and label disagree"
     DUPLICATE_ID = "duplicate source ids"
@@ -80,20 +81,20 @@ class Inspector:
     def close(self) -> None:
         self._session.close()
 
-    def inspect(self, record: bytes) -> Inspection:
+    def inspect(self, record: bytes, with_image: bool = True) -> Inspection:
         try:
             values = _values(tf.train.Example.FromString(record).features.feature)
         except DecodeError:
             return Inspection([Problem(Kind.MALFORMED, "is not a tf.Example")])
         except ValueError as error:
             return Inspection([Problem(Kind.MALFORMED, str(error))])
-        problems = list(self._image_problems(values))
+        problems = list(self._image_problems(values)) if with_image else []
         class_ids = []
         for index, edges in enumerate(zip(*(values[key] for key in keys.EDGES), strict=True)):
             text, label = (
                 values[key][index] if values[key] else None for key in (keys.CLASS_TEXT, keys.CLASS_LABEL)
             )
-            class_id, class_problem = self._class(text and _text([text]), label)
+            class_id, class_problem = self._class(None if text is None else _text([text]), label)
             problems += filter(None, (_box_problem(edges), class_problem))
             class_ids += [class_id] if class_id else []
         return Inspection(problems, _text(values[keys.SOURCE_ID]), _text(values[keys.FILENAME]), class_ids)
@@ -118,7 +119,7 @@ class Inspector:
     def _class(self, text: str | None, label: int | None) -> tuple[int | None, Problem | None]:
         """Returns the id that training would give a box. Its text counts if there is a map to look in."""
         labels, problem = self._labels, None
-        if labels and text:
+        if labels and text is not None:
             if text not in labels.ids_by_text:
                 said = f"has the class {reprlib.repr(text)}, which {labels.path} lacks, so the box is dropped"
                 return None, Problem(

@@ -142,3 +142,28 @@ def test_the_quick_check_reads_only_the_start(tmp_path):
     checking.quick_check([str(path)], LABELS, 3)
     with pytest.raises(UsageError, match="1  malformed records"):
         check(tmp_path)
+
+
+def test_a_file_may_start_with_classes_that_are_left_out_on_purpose(tmp_path, capsys):
+    path = write_shard(tmp_path / "train.record", [record(text=b"emu")] * 256 + [record()])
+    checking.quick_check([str(path)], LABELS, 3)
+    assert capsys.readouterr().err.count("has the class 'emu'") == 1
+
+
+def test_a_config_gives_the_records_the_maps_and_num_classes(tmp_path, capsys):
+    write_file(tmp_path / "map.pbtxt", label_map.to_text(NAMES).encode())
+    write_shard(tmp_path / "train.record", [record()])
+    crowded = tf.train.Example.FromString(record())
+    for key, feature in crowded.features.feature.items():
+        if key.startswith("image/object/"):
+            feature.MergeFrom(tf.train.Feature.FromString(feature.SerializeToString()))
+    write_shard(tmp_path / "eval.record", [record(), crowded.SerializeToString()])
+    reader = "max_number_of_boxes: 1 label_map_path: 'map.pbtxt' tf_record_input_reader"
+    config = f"""
+        model {{ ssd {{ num_classes: 2 }} }}
+        train_input_reader {{ {reader} {{ input_path: "train.record" }} }}
+        eval_input_reader {{ {reader} {{ input_path: "eval.*" }} }}
+    """
+    with pytest.raises(UsageError, match=r"2  label maps at odds with num_classes\n *1  images with more"):
+        check_data.main([f"--pipeline_config_path={write_file(tmp_path / 'a.config', config.encode())}"])
+    assert "eval.record, record 2 (photo.jpg), has 2 boxes" in capsys.readouterr().out
