@@ -7,6 +7,8 @@ It exits with status 2 if it finds anything.
 """
 
 import collections
+import io
+import sys
 from collections.abc import Sequence
 
 import estimators
@@ -25,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     from input_pipelines.detection import checking
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal's encoding may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     counts: collections.Counter[str] = collections.Counter()
     for reader in readers:
         print(f"{reader.where}:")

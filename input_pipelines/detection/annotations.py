@@ -67,7 +67,9 @@ def is_set(flag: Any) -> bool:
 def class_name(text: Any) -> str:
     """Spells alike the names that look alike."""
     name = unicodedata.normalize("NFC", " ".join(str("" if text is None else text).split()))
-    if not name or any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
+    if not name:
+        raise ValueError("has no class name")
+    if any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
         raise ValueError(f"has the class name {reprlib.repr(text)}, which is not printable text")
     return name
 

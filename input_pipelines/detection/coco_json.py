@@ -49,7 +49,10 @@ def read(path: str) -> tuple[list[AnnotatedImage], dict[str, Any]]:
             raise UsageError(f'{path}: entry {positions[section]} of "{section}" {error}. Mend it.') from None
     for section in ("images", "categories"):
         if not positions[section]:
-            raise UsageError(f'{path} has no "{section}" list, so it is not a COCO file of boxes.')
+            raise UsageError(
+                f'{path} has no "{section}" list, so it is not a COCO file of boxes. '
+                "Move it away, or give --annotations or another --input_format."
+            )
     for image_id, image_boxes in boxes.items():
         if image_id not in images:
             images[image_id] = AnnotatedImage(
@@ -112,6 +115,8 @@ def _entries(path: str) -> Iterator[tuple[str, dict[str, Any]]]:
     depth, section, key = 0, "", ""
     entry: dict[str, Any] = {}
     for event, value in _events(path):
+        if depth > _FIELD_DEPTH and event == "number":  # A polygon's: most of a file.
+            continue
         if event in ("start_map", "start_array"):
             depth += 1
             if depth == _ENTRY_DEPTH:
@@ -146,7 +151,7 @@ def _events(path: str) -> Iterator[tuple[str, Any]]:
             )
         except (ijson.JSONError, UnicodeError) as error:
             said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            problem, *near = [line.strip() for line in said.splitlines()[:2]]
+            problem, *near = filter(None, (" ".join(line.split()) for line in said.splitlines()[:2]))
             raise UsageError(
                 printable(
                     f"{path} is not valid JSON in UTF-8: {', near: '.join([problem.rstrip('.'), *near])}"

@@ -1,9 +1,11 @@
 """Drawing labelled boxes on images, for TensorBoard and for `bin.draw_detections`."""
 
 import colorsys
+import contextlib
 import dataclasses
 import io
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -14,6 +16,7 @@ _MIN_SIDE = 384  # Smaller images are enlarged, so that the captions do not hide
 _GOLDEN_RATIO = 0.618034  # As a step in hue, it keeps the colours of neighbouring ids apart.
 _MAX_NAME_CHARS = 40
 _GAP = 6
+_SYSTEM_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +48,7 @@ def draw(
     zoom = -(-_MIN_SIDE // max(image.size))
     picture = image.convert("RGB").resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(picture)
-    font = ImageFont.load_default(max(13, max(picture.size) // 50))
+    font = _font(max(13, max(picture.size) // 50), all(name.isascii() for name in style.names.values()))
     corners = np.nan_to_num(boxes).clip(0, 1) * ([picture.height - 1, picture.width - 1] * 2)
     # The best come last, and so on top; and no outline crosses a caption.
     indices = np.arange(len(boxes)) if scores is None else style.chosen(scores)[::-1]
@@ -78,6 +81,14 @@ def to_png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
+
+
+def _font(size: int, is_ascii: bool) -> Any:
+    """Pillow's own font has little beyond ASCII."""
+    for name in () if is_ascii else _SYSTEM_FONTS:
+        with contextlib.suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return ImageFont.load_default(size)
 
 
 def _colour(class_id: int) -> tuple[int, ...]:

@@ -226,7 +226,7 @@ BAD = {
     "'nan' for <xmin>": voc(box=("nan", 1, 2, 2)),
     "has no <ymax>": voc(box=(1, 1, 2)),
     "160 x 80 pixels, but": voc(size=(160, 80)),
-    "class name ''": voc(""),
+    "no class name": voc(""),
     "not valid XML .*line 1": voc()[:-5],
     "declares XML entities": '<!DOCTYPE a [<!ENTITY b "cat">]>' + voc("&b;"),
     "limit of 16 MiB": voc() + " " * (16 << 20),

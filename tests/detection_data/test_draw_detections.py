@@ -64,10 +64,10 @@ def root(tmp_path):
 @pytest.mark.parametrize("kind", INPUTS)
 def test_every_input_type_gives_the_box_in_its_place(root, kind):
     export(root / "export" / ("1700000000" if kind == "one example" else "saved_model"), kind)
-    write_file(root / "export" / "label_map.pbtxt", b"item { id: 2 name: 'cat' }")
+    write_file(root / "export" / "label_map.pbtxt", "item { id: 2 name: 'café' }".encode())
     (line,) = draw(root)
     score = pytest.approx(0.8, abs=0.01)
-    assert line["detections"] == [{"class": 2, "name": "cat", "score": score, "box": [0.5, 0.25, 0.9, 0.5]}]
+    assert line["detections"] == [{"class": 2, "name": "café", "score": score, "box": [0.5, 0.25, 0.9, 0.5]}]
     changed = np.asarray(Image.open(root / "photos" / "a_detections.png"))[..., 1] > 50
     np.testing.assert_allclose(np.flatnonzero(changed[150])[[0, -1]], [100, 200], atol=1)
     assert changed[85:98, 100:130].any()  # The caption.
