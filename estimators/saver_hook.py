@@ -73,8 +73,15 @@ class SaverHook(tf.train.CheckpointSaverHook):
             return
         self._before_save()
         self._weight_check.run(session, step)
+        self._saved_step = step
+        self._store(session, step, is_milestone)
+        self._saved_at = time.monotonic()
+
+    def _store(self, session: tf.Session, step: int, is_milestone: bool) -> None:
+        self._after_save(self._write_files(self._model_scaffold.saver, session, step), is_milestone)
+
+    def _write_files(self, saver: tf.train.Saver, session: tf.Session, step: int) -> checkpoints.Checkpoint:
         prefix = os.path.join(self._config.model_dir, checkpoints.BASENAME)
-        saver = self._model_scaffold.saver
         with files.writing(f"{prefix}-{step}"):
             try:
                 path = saver.save(session, prefix, global_step=step, write_meta_graph=False)
@@ -82,11 +89,9 @@ class SaverHook(tf.train.CheckpointSaverHook):
                 checkpoints.remove_unfinished(self._config.model_dir)  # On a full disk, gives the space back.
                 raise
         if self._config.checkpoint_save_graph_def:
-            files.write_atomically(f"{path}.meta", self._serialized_graph(saver))
+            files.write_atomically(f"{path}.meta", self._serialized_graph(self._model_scaffold.saver))
         log.info("Saved %s", path)
-        self._saved_step = step
-        self._after_save(checkpoints.Checkpoint(path, step), is_milestone)
-        self._saved_at = time.monotonic()
+        return checkpoints.Checkpoint(path, step)
 
     def _serialized_graph(self, saver: tf.train.Saver) -> bytes:
         """The graph is final, so it is serialized, and shown to TensorBoard, only once."""

@@ -26,6 +26,8 @@ class Training:
         batch_size: For the speed that is shown. A TPUEstimator's is known without it.
         settings: Saved in the model directory. By default, the estimator's `params`.
         fixed_settings: Names of the settings that may not change once there is a checkpoint.
+        save_in_background: Write checkpoints from a copy of the variables while training goes on. The model
+            must have no Saver of its own, and no partitioned variables or saved tables.
     """
 
     input_fn: Callable[..., Any]
@@ -35,6 +37,7 @@ class Training:
     batch_size: int | None = None
     settings: Mapping[str, Any] | None = None
     fixed_settings: Collection[str] = ()
+    save_in_background: bool = False
 
     def __post_init__(self) -> None:
         if self.max_steps < 1:
@@ -127,4 +130,5 @@ class _Loop:
             batch_size=self.training.batch_size or internals.train_batch_size(self.estimator),
             milestone_steps=None if internals.uses_tpu(self.estimator) else self.steps_per_eval,
             at_milestone=self.evaluate,
+            save_in_background=self.training.save_in_background,
         )

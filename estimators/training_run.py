@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import bad_records, checkpoints, files, saved_settings, variables
+from estimators.background_saver import BackgroundSaverHook
 from estimators.checkpoints import Checkpoint
 from estimators.console import log, no_deprecation_notices
 from estimators.divergence import FiniteLossHook
@@ -42,6 +43,7 @@ class TrainingRun:
         batch_size: int | None = None,
         milestone_steps: int | None = None,
         at_milestone: Callable[[Checkpoint], object] = lambda checkpoint: None,
+        save_in_background: bool = False,
     ) -> list[tf.train.SessionRunHook]:
         """Readies the directory for the default graph, and returns the hooks to train it with.
 
@@ -59,7 +61,11 @@ class TrainingRun:
                     at_milestone(checkpoint)
 
         if self.claim:
-            hooks.append(SaverHook(self.config, scaffold, milestone_steps, self.claim.confirm, after_save))
+            kind = BackgroundSaverHook if save_in_background else SaverHook
+            saver = kind(self.config, scaffold, milestone_steps, self.claim.confirm, after_save)
+            if isinstance(saver, BackgroundSaverHook):
+                self.cleanup.callback(saver.close)
+            hooks.append(saver)
         return [*hooks, _StopOnSignalHook(self.signals)]
 
     def _prepare_directory(self, scaffold: tf.train.Scaffold) -> None:
