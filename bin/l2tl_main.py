@@ -1,0 +1,22 @@
+"""Learning to Transfer Learn: trains on a source and a target, and learns which source classes help.
+
+    python -m bin.l2tl_main --source_dataset=big --target_dataset=few --model_dir=run
+    python -m bin.l2tl_main --model_dir=run --mode=weights
+
+The data sets are folders from bin.make_records; the target needs its --l2l_valid_fraction.
+Running a command again resumes it. The defaults below are the ResNet's.
+"""
+
+from collections.abc import Sequence
+
+import estimators
+from bin.support import l2tl_command
+from params.l2tl import JointParams
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    l2tl_command.run(JointParams, argv, __doc__)
+
+
+if __name__ == "__main__":
+    estimators.run_command(main)
