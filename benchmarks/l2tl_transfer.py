@@ -44,7 +44,7 @@ PRETRAINING = (
     "--target_base_learning_rate=0.02",
     "--lr_drop_steps=500",
 )
-SCHEDULE = ("--train_steps=900", "--lr_drop_steps=600", "--train_batch_size=8")
+SCHEDULE = ("--train_steps=600", "--lr_drop_steps=400", "--train_batch_size=8")
 FINETUNING = ("--target_base_learning_rate=0.005", "--dataset_split=l2l_train")
 JOINT = ("--learning_rate=0.005", "--rl_learning_rate=0.01", "--loss_weight_scale=100")
 QUIET = ("--model_type=small", "--image_size=28", "--save_checkpoints_steps=1000", "--mode=train")

@@ -1,0 +1,47 @@
+"""REINFORCE, on a reward whose best policy is known."""
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from model_fns.resnet_l2tl import controller
+from params.l2tl import JointParams, settings_of
+from tests.l2tl.numpy_reference import softmax
+
+EFFECTS = np.float32([1, -1, 1, -1, -1, 1])  # Of each source class on the reward.
+
+
+@pytest.mark.parametrize("model_type", ["resnet", "small"])
+def test_a_planted_reward_raises_the_helpful_classes_and_lowers_the_harmful(model_type):
+    params = {"src_num_classes": 6, "num_choices": 10, "rl_learning_rate": 0.05, "loss_weight_scale": 100}
+    settings = settings_of(JointParams, {**params, "model_type": model_type, "loss_type": 4})
+    with tf.Session(graph=tf.Graph()) as session:
+        tf.set_random_seed(0)
+        decision = controller.decide(settings)
+        scale_share = decision.loss_scale * (10 if settings.is_small else 1)
+        planted = tf.reduce_sum(decision.class_weights * EFFECTS) - scale_share
+        reward = 0.5 + 0.1 * planted + tf.random.normal([], stddev=0.02)
+        update, _ = controller.reinforce(decision, reward, settings)
+        session.run(tf.global_variables_initializer())
+        for _ in range(800):
+            session.run(update)
+        class_logits, scale_logits = session.run(tf.trainable_variables())
+
+    weights = softmax(class_logits) @ (np.arange(10) / 10)  # They start at 0.45.
+    assert weights[EFFECTS > 0].min() > 0.7
+    assert weights[EFFECTS < 0].max() < 0.2
+    assert softmax(scale_logits) @ np.linspace(0, 1, len(scale_logits)) < 0.3
+
+
+def test_the_baseline_is_the_mean_of_the_cores_rewards(monkeypatch):
+    """Three other cores are played by a sum that adds their rewards, 0.1, 0.2 and 0.5."""
+    with tf.Session(graph=tf.Graph()) as session:
+        reward = tf.constant(0.8)
+        monkeypatch.setattr(tf.tpu, "cross_replica_sum", lambda x: x + 0.8 if x is reward else 4 * x)
+        monkeypatch.setattr(tf.tpu, "CrossShardOptimizer", lambda optimizer: optimizer)
+        settings = settings_of(JointParams, {"use_tpu": True})
+        _, scalars = controller.reinforce(controller.decide(settings), reward, settings)
+        session.run(tf.global_variables_initializer())
+        first, second = session.run(scalars), session.run(scalars, {reward: 0.0})
+    assert (first["baseline"], first["advantage"]) == pytest.approx((0.4, 0.4))
+    assert second["baseline"] == pytest.approx((0.95 * 0.4 + 0.2) / 1.95)
