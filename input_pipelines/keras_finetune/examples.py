@@ -1,0 +1,96 @@
+"""Decoding one example, from a record or an image file, and sizing it for the model."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from google.protobuf.message import DecodeError
+
+from input_pipelines import decoding, image_files, image_pixels
+from input_pipelines.shards import Shard
+from params.keras_config import MAX_CLASSES
+from params.keras_finetune import CHANNELS
+
+_IMAGE = "image/encoded"
+_CLASS_ID = "image/class/id"
+_IMAGENET_LABEL = "image/class/label"  # What bin.make_records writes.
+_MISSING = -(1 << 62)
+_RGBA = CHANNELS["rgba"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Records:
+    shards: Sequence[Shard]
+    first_label: int  # The `image/class/label` of class 0.
+
+    def parse(
+        self, serialized: tf.Tensor, num_classes: int, channels: int
+    ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
+        """A `records.Parser` for (uint8 image, class index), once the last two are bound."""
+        number = tf.io.FixedLenFeature([], tf.int64, _MISSING)
+        features = tf.io.parse_single_example(
+            serialized,
+            {_IMAGE: tf.io.FixedLenFeature([], tf.string, ""), _CLASS_ID: number, _IMAGENET_LABEL: number},
+        )
+        class_id, label = features[_CLASS_ID], features[_IMAGENET_LABEL]
+        has_id = tf.not_equal(class_id, _MISSING)
+        index = tf.where_v2(has_id, class_id, label - self.first_label)
+        image_problem, image = decode(features[_IMAGE], channels)
+        out_of_range = f", but num_classes allows only 0 to {num_classes - 1}"
+        problem = decoding.first_problem(
+            (tf.not_equal(image_problem, ""), image_problem),
+            (~has_id & tf.equal(label, _MISSING), f"has no {_CLASS_ID}"),
+            (
+                (index < 0) | (index >= num_classes),
+                tf.strings.join(["has the class index ", tf.strings.as_string(index), out_of_range]),
+            ),
+        )
+        return problem, (image, index)
+
+    def survey(self) -> tuple[int, int]:
+        """Returns the number of records and their highest class index. It reads them all."""
+        count = highest = 0
+        for shard in self.shards:
+            for record in shard.records():
+                count += 1
+                # The input pipeline reports a bad record, with its place.
+                with contextlib.suppress(DecodeError, IndexError):
+                    feature = tf.train.Example.FromString(record).features.feature
+                    ids = feature[_CLASS_ID].int64_list.value
+                    index = ids[0] if ids else feature[_IMAGENET_LABEL].int64_list.value[0] - self.first_label
+                    highest = max(highest, index if index < MAX_CLASSES else 0)
+        return count, highest
+
+
+def decode(encoded: tf.Tensor, channels: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns (problem, uint8 image): RGBA for a model with 4 channels, and otherwise RGB."""
+    problem, rgb = decoding.decode_rgb(encoded)
+    if channels != _RGBA:
+        return problem, rgb
+    rgba = tf.cond(
+        tf.equal(problem, "") & tf.equal(tf.strings.substr(encoded, 1, 3), "PNG"),
+        lambda: tf.io.decode_png(encoded, _RGBA),
+        lambda: tf.pad(rgb, [[0, 0], [0, 0], [0, 1]], constant_values=255),
+    )
+    return problem, tf.ensure_shape(rgba, [None, None, _RGBA])
+
+
+def read_file(path: str, channels: int) -> tuple[str, np.ndarray]:
+    """As `decode`, for any image file that people save. The problem names the file."""
+    mode = "RGBA" if channels == _RGBA else "RGB"
+    try:
+        return "", image_pixels.read(path, mode)
+    except image_files.BadImageError as error:
+        return str(error), np.zeros([0, 0, len(mode)], np.uint8)
+
+
+def fitted(image: tf.Tensor, image_size: Sequence[int]) -> tf.Tensor:
+    """Stretches a decoded image to (height, width, channels) as TF1 did, with values in [0, 1]."""
+    height, width, channels = image_size
+    # Resizing first spares a large photo its copy in float32.
+    resized = tf.image.resize_bilinear(image[None], [height, width])[0] / 255
+    if channels == CHANNELS["gray"]:
+        resized = tf.image.rgb_to_grayscale(resized)
+    return tf.ensure_shape(resized, [height, width, channels])
