@@ -19,7 +19,7 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from input_pipelines import idx_files
+import estimators
 
 TARGET = 0.85
 OLD_CLASSES, NEW_CLASSES = range(5), range(5, 10)
@@ -27,6 +27,8 @@ OLD_CLASSES, NEW_CLASSES = range(5), range(5, 10)
 
 def write_folders(idx_dir: str, root: pathlib.Path, classes: range, per_class: dict[str, int]) -> None:
     """Writes the first images of each class as `<split>/<class>/<row>.png`."""
+    from input_pipelines import idx_files  # It loads TensorFlow, which run_command has to quieten first.
+
     paths = idx_files.find(idx_dir)
     for split, count in per_class.items():
         images, labels = (idx_files.read_array(paths[split, kind]) for kind in ("images", "labels"))
@@ -77,8 +79,9 @@ def main() -> None:
             print(
                 f"Classes 5-9, from random weights: {train(new, root / 'control', 2, '--weights=none'):.1%}"
             )
-    sys.exit(0 if tuned >= TARGET else f"The target is {TARGET:.0%}.")
+    if tuned < TARGET:
+        raise estimators.Error(f"The target is {TARGET:.0%}.")
 
 
 if __name__ == "__main__":
-    main()
+    estimators.run_command(main)

@@ -23,6 +23,7 @@ from params import keras_config
 from params.keras_finetune import DEFAULT_CONFIG, FinetuneFlags
 
 _ONLY_IN_MODES = {
+    "weights": ("train_and_eval", "train"),
     "images": ("predict",),
     "run_once": ("eval",),
     "checkpoint_path": ("eval", "predict", "export"),

@@ -67,11 +67,22 @@ def resolve(flags: FinetuneFlags, given: Mapping[str, Any], trained_dir: str | N
     """The YAML file wins over the data, and that over the run in `trained_dir`, which has a checkpoint."""
     saved = _saved_keys(trained_dir) if trained_dir else {}
     is_training = flags.mode.startswith("train")
-    inherited = {key for key in FIXED if not (is_training and key == NAMES_KEY)}
-    inherited |= set() if is_training else {_NUM_SAMPLES}
+    if is_training:
+        inherited = set(FIXED) - {NAMES_KEY}  # Found afresh, so that a new or renamed class folder shows.
+    else:
+        inherited = {*FIXED, _NUM_SAMPLES}
+        given = {
+            key: value for key, value in given.items() if key != "model.weights"
+        }  # Only training uses it.
     values = {**{key: saved[key] for key in inherited if key in saved}, **given}
     if "model.name" not in values:
         raise UsageError(f"{trained_dir} has no settings.json from this program. Pass its --config.")
+    if trained_dir and "model.preprocess_input" not in values:
+        log.warning(
+            "The run in %s has no saved settings. If the original program trained it, on pixels in [0, 1], "
+            "set model.preprocess_input to false.",
+            trained_dir,
+        )
     values.setdefault("model.input_shape", get_input_shape(values["model.name"]))
 
     splits: Mapping[str, sources.Split] = {}
@@ -132,9 +143,7 @@ def _add_sizes(values: dict[str, Any], training: sources.Split | None, given_cla
             f"The run has no settings.json to take {_NUM_CLASSES} from. Give it in the YAML file."
         )
     if values[_NUM_CLASSES] < 2:
-        raise UsageError(
-            "The training data has only one class, and two or more are needed. Check its labels."
-        )
+        raise UsageError("The training data has fewer than two classes. Check its files and labels.")
 
 
 def _check_schedule(resolved: Resolved) -> None:

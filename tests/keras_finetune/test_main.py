@@ -94,8 +94,19 @@ def test_predictions_need_only_the_model_dir(trained, tmp_path, capsys):
 
 def test_an_evaluator_ends_at_the_last_step(trained, command):
     pathlib.Path(trained, "eval_results.jsonl").unlink()
-    command("--mode=eval", train=TRAIN)
+    command("--mode=eval", model={"weights": "imagenet"}, train=TRAIN)
     assert [line["global_step"] for line in eval_lines(trained)] == [18]
+
+
+def test_a_run_without_settings_needs_its_config(run, trained, command, capsys):
+    pathlib.Path(trained, "settings.json").unlink()
+    predict = ("--mode=predict", f"--images={run}/photos/valid/red/0.png")
+    with pytest.raises(UsageError, match="Pass its --config"):
+        main(f"--model_dir={trained}", *predict)
+    command(*predict, dataset={"names_to_labels": ["b", "g", "r"]})
+    shown = capsys.readouterr()
+    assert shown.out.split("\t")[1].startswith("r ")
+    assert "set model.preprocess_input to false" in shown.err
 
 
 @pytest.mark.parametrize("source", ["saved/backbone.h5", "train_mobilenet"])
