@@ -131,7 +131,7 @@ def _hint(key: str) -> str:
 
 def checked_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     """Converts each value to its type, and gives each setting one spelling. A null counts as absent."""
-    values = {}
+    values: dict[str, Any] = {}
     for key, raw in given.items():
         section, _, name = key.rpartition(".")
         if key == "model.weights" and str(raw).lower() in (NO_WEIGHTS, IMAGENET):

@@ -35,8 +35,11 @@ def run(flags: FinetuneFlags, keys: Mapping[str, Any]) -> None:
     resolved = keras_settings.resolve(flags, keys, run_dir if checkpoint else None)
     train = resolved.config.train
     reader = Reader(
-        *(resolved.input_shape, resolved.num_classes),
-        *(train.batch_size, train.shuffle_buffer_size, flags.skip_bad_records),
+        resolved.input_shape,
+        resolved.num_classes,
+        train.batch_size,
+        train.shuffle_buffer_size,
+        flags.skip_bad_records,
     )
     for split in resolved.splits.values():
         reader.check(split)

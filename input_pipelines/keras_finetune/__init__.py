@@ -35,8 +35,14 @@ def input_fn(
     is_training = mode == tf.estimator.ModeKeys.TRAIN
     return get_Mura(
         "train" if is_training else "valid",
-        *(file_pattern, image_size, names_to_labels, num_classes, batch_size),
-        *(num_epochs, shuffle_buffer_size, is_training),
+        file_pattern,
+        image_size,
+        names_to_labels,
+        num_classes,
+        batch_size,
+        num_epochs,
+        shuffle_buffer_size,
+        is_training,
         dataset_dir=dataset_dir,
     )
 

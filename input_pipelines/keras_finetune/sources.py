@@ -173,7 +173,8 @@ class _Labeller:
         return Data(splits, names)
 
     def _items(self, classes: Mapping[str, str], names: Names) -> list[Item]:
-        items, problems = [], []
+        items: list[Item] = []
+        problems: list[str] = []
         for path, name in classes.items():
             if name not in names:
                 source = "names_to_labels" if self.names_to_labels else "the training images"

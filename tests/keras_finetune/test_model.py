@@ -97,10 +97,9 @@ def test_each_backbone_builds_and_becomes_an_estimator(name, model_dir):
     model = assemble_gpus(made, Classifier(2))
     assert model.input_shape == (None, side, side, 3)
     assert (made.backbone.count_params(), made.backbone.output_shape[-1]) == (parameters, depth)
+    estimator = model_to_estimator(model, model_dir)
     with tf.Graph().as_default():
-        spec = model_to_estimator(model, model_dir).model_fn(
-            tf.zeros([1, side, side, 3]), None, "infer", None
-        )
+        spec = estimator.model_fn(tf.zeros([1, side, side, 3]), None, "infer", None)
         assert spec.predictions["probabilities"].shape == (1, 2)
 
 
