@@ -41,7 +41,7 @@ class Progress:
 
 
 class TrainingProgressHook(tf.train.SessionRunHook):
-    """Shows the step, the loss, the speed and the time left."""
+    """Shows the step, the loss, the speed and the time left. An empty tensor stands for no loss."""
 
     def __init__(self, loss: tf.Tensor, last_step: int, batch_size: int | None) -> None:
         self._loss, self._last_step, self._batch_size = loss, last_step, batch_size
@@ -64,14 +64,14 @@ class TrainingProgressHook(tf.train.SessionRunHook):
         secs_per_step = (time.monotonic() - self._started) / max(step - self._step, 1)
         self._step = step
         self._runs += 1
-        details = f"loss {np.mean(run_values.results):.4f}"
+        details = f"loss {np.mean(run_values.results):.4f}" if np.size(run_values.results) else ""
         if self._runs > 1:  # The first run also optimizes the graph.
             self._secs_per_step += (secs_per_step - self._secs_per_step) / min(self._runs - 1, 10)
             speed = (self._batch_size or 1) / max(self._secs_per_step, 1e-9)
             left = tqdm.format_interval(max(self._last_step - step, 0) * self._secs_per_step)
             details += f"  {speed:.1f} {'images' if self._batch_size else 'steps'}/s  {left} left"
         if self._progress:
-            self._progress.show(step, details, always=self._runs == 1 or step >= self._last_step)
+            self._progress.show(step, details.lstrip(), always=self._runs == 1 or step >= self._last_step)
 
     def close(self) -> None:
         if self._progress:
