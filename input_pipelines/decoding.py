@@ -13,16 +13,21 @@ def decode_rgb(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
     The problem is '' unless the image is absent or too large; other bad bytes make the op fail.
     """
+    return decode(encoded, channels=3)
+
+
+def decode(encoded: tf.Tensor, channels: int | None) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `decode_rgb`. Without `channels`, the image has those that it was stored with."""
     problem = first_problem(
         (tf.equal(encoded, ""), "has no image"),
         (_declared_pixels(encoded) > MAX_PIXELS, f"has an image over the limit of {MAX_PIXELS:,} pixels"),
     )
     image = tf.cond(
         tf.equal(problem, ""),
-        lambda: tf.io.decode_image(encoded, channels=3, expand_animations=False),
-        lambda: tf.zeros([0, 0, 3], tf.uint8),
+        lambda: tf.io.decode_image(encoded, channels=channels, expand_animations=False),
+        lambda: tf.zeros([0, 0, channels or 0], tf.uint8),
     )
-    return problem, tf.ensure_shape(image, [None, None, 3])
+    return problem, tf.ensure_shape(image, [None, None, channels])
 
 
 def first_problem(*checks: tuple[tf.Tensor, tf.Tensor | str]) -> tf.Tensor:
