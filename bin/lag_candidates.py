@@ -1,0 +1,26 @@
+"""Draws what a LAG run makes of some test images.
+
+    python -m bin.lag_candidates --ckpt=<run directory> --samples=0,3-7 --save_to=grid.png
+
+Each row has the original, the low-resolution input, and --ncand outputs with more and more noise.
+"""
+
+from collections.abc import Sequence
+
+import estimators
+from bin.support import flags
+from params.lag import LagCandidatesParams
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    settings = LagCandidatesParams(**flags.parse(LagCandidatesParams, argv, __doc__, required=("ckpt",)))
+    indices = settings.sample_indices()
+
+    estimators.install()
+    from bin.support import lag_outputs
+
+    lag_outputs.draw_candidates(settings, indices)
+
+
+if __name__ == "__main__":
+    estimators.run_command(main)

@@ -1,0 +1,26 @@
+"""Scores a LAG run on every test image, beside pixel repetition and bicubic enlargement.
+
+    python -m bin.lag_evaluate --ckpt=<run directory>
+
+It prints the three RMSEs, in levels of 255, as a JSON line, and adds it to the run's eval_results.jsonl.
+"""
+
+import json
+from collections.abc import Sequence
+
+import estimators
+from bin.support import flags
+from params.lag import LagEvalParams
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    settings = LagEvalParams(**flags.parse(LagEvalParams, argv, __doc__, required=("ckpt",)))
+
+    estimators.install()
+    from bin.support import lag_outputs
+
+    print(json.dumps(lag_outputs.evaluate(settings)))
+
+
+if __name__ == "__main__":
+    estimators.run_command(main)

@@ -1,0 +1,28 @@
+"""Trains LAG, a super-resolution model that grows from 2x to --scale.
+
+    python -m bin.lag_main --dataset=photos --image_size=64 --scale=4
+    python -m bin.lag_main --dataset=celeba128 --data_dir=records --scale=8
+
+It prints the run directory, which bin.lag_evaluate and bin.lag_candidates take as --ckpt.
+Running a command again resumes it.
+"""
+
+from collections.abc import Sequence
+
+import estimators
+from bin.support import flags
+from params.lag import LagMainParams
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    given = flags.parse(LagMainParams, argv, __doc__)
+    settings = LagMainParams(**given)
+
+    estimators.install()
+    from bin.support import lag_runs
+
+    lag_runs.train(settings, given)
+
+
+if __name__ == "__main__":
+    estimators.run_command(main)

@@ -1,0 +1,41 @@
+"""Training records from a few long files, where a resumed run must not start from the top again."""
+
+import itertools
+from collections.abc import Sequence
+
+from estimators import bad_records
+from input_pipelines import records
+from input_pipelines.records import Dataset
+from input_pipelines.shards import Shard
+from params.common import ReaderParams
+
+_ENOUGH_TO_SHUFFLE = 8  # Files.
+_MEASURED_RECORDS = 256
+_FRAME_BYTES = 16  # A record's length and two checksums.
+
+
+def examples(shards: Sequence[Shard], parse: records.Parser, reader: ReaderParams, seen: int) -> Dataset:
+    """As `records.examples` for training, from about where `seen` examples have led."""
+    if len(shards) >= _ENOUGH_TO_SHUFFLE:
+        return records.examples(shards, parse, reader, is_training=True)
+    paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards]).repeat()
+    placed = paths.flat_map(
+        lambda file: records._placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
+    )
+    # Before they are decoded, records are quick to pass over.
+    placed = placed.skip(seen % _rough_count(shards) if seen else 0)
+    shuffled = placed.shuffle(reader.followup_shuffle_buffer_size or 1)
+    parsed = records._parsed(shuffled, parse, records.parallelism(reader, on_tpu=False))
+    return bad_records.without_bad_records(parsed, reader.skip_bad_records)
+
+
+def _rough_count(shards: Sequence[Shard]) -> int:
+    count = 0.0
+    for shard in shards:
+        if shard.compression:  # Its size does not tell.
+            count += sum(1 for _ in shard.records())
+        elif sizes := [
+            len(data) + _FRAME_BYTES for data in itertools.islice(shard.records(), _MEASURED_RECORDS)
+        ]:
+            count += shard.size * len(sizes) / sum(sizes)
+    return max(round(count), 1)
