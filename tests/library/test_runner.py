@@ -109,6 +109,9 @@ import numpy as np
 assert np.product([2, 3]) == 6 and np.int is int and np.float_ is np.float64 and np.NaN != np.NaN
 assert np.fromstring(np.arange(3.0).tostring()).tolist() == [0, 1, 2]
 from collections import Mapping
+from time import clock
+import inspect
+assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
 assert "tensorflow" not in sys.modules
 
 import tensorflow as tf
@@ -126,6 +129,14 @@ from tensorflow.core.framework import graph_pb2
 from tensorflow.keras.layers import Dense
 from tensorflow.lite.python import lite
 from tensorflow.train import AdamOptimizer
+from tensorflow.app import flags
+from tensorflow.nn import rnn_cell
+from tensorflow.nn.rnn_cell import GRUCell
+from tensorflow.layers import dense
+assert flags is tf.app.flags and GRUCell is rnn_cell.GRUCell is tf.nn.rnn_cell.GRUCell
+assert dense is layers.dense
+flags.DEFINE_string("log_dir", "mine", "")
+assert flags.FLAGS.log_dir == "mine"
 assert importlib.import_module("tensorflow") is __import__("tensorflow") is tensorflow is tf
 assert tensorflow.python.ops.math_ops.add is tf.add
 assert v1.Session is tf.Session and not hasattr(v2, "Session")
@@ -157,7 +168,7 @@ def test_tensorflow_means_tf1_for_the_users_code_and_tf2_for_libraries(tmp_path)
     options = ["--tf1_packages=forced_1", "--tf2_packages", "forced_2"]
     result = tf1_run(*options, "run.py", cwd=tmp_path, env={"PYTHONPATH": path})
     assert result.stdout == "True True True False False False\n"
-    assert "deprecated" not in result.stderr
+    assert "WARNING:tensorflow" not in result.stderr
 
 
 def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
@@ -167,7 +178,8 @@ def test_the_users_own_modules_win_over_ours_which_still_work(tmp_path):
         import tensorflow as tf
         from input_pipelines import imagenet  # Ours. It needs our `estimators` and `params`.
         print(estimators.WHOSE, params.WHOSE, mine.WHOSE, tf.contrib.training.HParams(a=1))
-        print(imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2}).output_shapes[1])
+        examples = imagenet.InputPipeline(True).input_fn({"use_data": "fake", "batch_size": 2})
+        print(examples.element_spec[1].shape)
     """
     mine = dict.fromkeys(["estimators.py", "params.py", "model_fns/mine.py"], "WHOSE = 'user'")
     write(tmp_path, {"run.py": program, **mine, "input_pipelines/notes.txt": ""})
@@ -206,7 +218,8 @@ def test_a_tpu_program_runs_off_tpu_without_a_look_up_and_logs_its_loss(tmp_path
     result = tf1_run(PROGRAMS / "tpu_estimator.py", model_dir, env=env)
     step, loss = result.stdout.split()
     assert (step, float(loss)) == ("25", pytest.approx(0, abs=1e-6))
-    assert re.findall(r"loss = [\d.e-]+, step = (\d+)", result.stderr) == ["0", "10", "20"]
+    # As under a plain Estimator, the step may be read before its update or after.
+    assert re.findall(r"loss = [\d.e-]+, step = (\d?)[01]\b", result.stderr) == ["", "1", "2"]
     assert result.stderr.count("examples/sec") == 2
     assert len(scalars(model_dir)["host_loss"]) > 10
 
@@ -247,7 +260,9 @@ def test_check_lists_by_file_and_line_and_runs_nothing(tmp_path):
     assert "Did you mean reduce_mean?" in result.stdout
 
 
+_PRIVATE_TO_1_13 = "contrib.tpu.python.tpu.session_support.RestartComputation"
 NOT_SUPPLIED = {
+    _PRIVATE_TO_1_13: _PRIVATE_TO_1_13,
     "contrib.cloud.BigtableClient": "contrib.cloud",
     "contrib.distribute.TPUStrategy": "contrib.distribute.TPUStrategy",
 }
