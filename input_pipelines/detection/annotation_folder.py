@@ -182,11 +182,13 @@ def _listed_names(path: str) -> Iterable[str]:
 
 
 def _check_coverage(splits: dict[str, list[AnnotatedImage]], image_paths: Iterable[str]) -> None:
-    used: dict[str, dict[str, str]] = {TRAIN: {}, VALIDATION: {}}
+    used: dict[str, dict[str, AnnotatedImage]] = {TRAIN: {}, VALIDATION: {}}
     for split, images in splits.items():
         for image in (image for image in images if image.path):
-            if (first := used[split].setdefault(image.path, image.where)) != image.where:
-                image.problem = f"is for {image.path}, which {first} has annotated already"
+            if (first := used[split].setdefault(image.path, image)) is not image:
+                # Either may be the wrong one, so skipping bad records must keep neither.
+                first.problem = f"is for {image.path}, which {image.where} annotates too"
+                image.problem = f"is for {image.path}, which {first.where} annotates too"
     if shared := sorted(used[TRAIN].keys() & used[VALIDATION].keys()):
         log.warning("%d image(s) are in both splits: %s.", len(shared), printable(first_few(shared, 3)))
     if unused := [path for path in image_paths if path not in used[TRAIN] and path not in used[VALIDATION]]:

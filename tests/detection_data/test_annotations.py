@@ -235,7 +235,7 @@ BAD = {
     "category_id 9": coco("bad.jpg", category_id=9),
     "'../../outside.jpg' that is not in": coco("../../outside.jpg"),
     "could be for any of": coco("twin.jpg"),
-    "has annotated already": coco("a.jpg"),
+    "image 1, annotates too": coco("bad.jpg", "bad.jpg"),
 }
 
 
@@ -253,7 +253,7 @@ def test_a_bad_annotation_is_named_or_skipped(tmp_path, capsys, message):
         make(tmp_path, content)
     assert not (tmp_path / "out").exists()
     assert list(make(tmp_path, {}, "--skip_bad_records", "--validation_fraction=0")[0]) == ["a.jpg"]
-    assert "Skipped 1 bad record" in capsys.readouterr().err
+    assert f"Skipped {2 if 'too' in message else 1} bad record" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
