@@ -46,6 +46,7 @@ def _check_mode(settings: InceptionParams) -> None:
     for name, modes in (
         ("images", ("predict",)),
         ("run_once", ("eval",)),
+        ("warm_start_from", (*_TRAINING_MODES, "eval")),  # An evaluator often shares its trainer's flags.
         ("checkpoint_path", ("eval", "predict", "export")),
     ):
         if getattr(settings, name) and mode not in modes:

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators import files
 from estimators.console import log
-from estimators.errors import UsageError, first_few
+from estimators.errors import Error, UsageError, first_few
 from estimators.files import gfile
 
 BASENAME = "model.ckpt"
@@ -18,6 +18,8 @@ _DAMAGED_DIR = "damaged"
 _PART = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
 _UNFINISHED = re.compile(r"(-\d+_temp(_[0-9a-f]+)?|\.tmp[0-9a-f]{32})$")
 _WILDCARD = re.compile(r"[*?\[]")
+_READER_ERRORS = (tf.errors.OpError, IndexError, RuntimeError, ValueError)
+_CHUNK_BYTES = 16 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,16 +42,49 @@ def refuse_wildcards(path: str, setting: str) -> None:
 
 def verify(path: str) -> Checkpoint:
     """Reads every tensor, one at a time, which checks its CRC."""
+    with contextlib.suppress(*_READER_ERRORS):
+        return _read_whole(path)
+    # The reader reports a bucket's passing fault just as it does damage. Only damage fails twice.
+    _read_files(path)
     try:
-        reader = tf.train.NewCheckpointReader(path)
-        names = reader.get_variable_to_shape_map()
-        for name in names:
+        return _read_whole(path)
+    except _READER_ERRORS as error:
+        raise _unreadable(path, error) from None
+
+
+def checksums(path: str) -> bytes:
+    """Returns bytes that tell this checkpoint from any other: its index, which has each tensor's CRC."""
+    try:
+        return files.read_bytes(path if gfile.exists(path) else f"{path}.index")
+    except tf.errors.NotFoundError as error:
+        raise _unreadable(path, error) from None
+
+
+def _read_whole(path: str) -> Checkpoint:
+    reader = tf.train.NewCheckpointReader(path)
+    types = reader.get_variable_to_dtype_map()
+    for name, dtype in types.items():
+        if dtype != tf.variant:  # A saved iterator, which Python cannot read.
             reader.get_tensor(name)
-        step = int(reader.get_tensor("global_step")) if "global_step" in names else step_in_name(path)
-    except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:
-        why = files.reason(error) if isinstance(error, tf.errors.OpError) else error
-        raise UnreadableCheckpointError(f"Checkpoint {path} is damaged or gone ({why}).") from None
+    step = int(reader.get_tensor("global_step")) if "global_step" in types else step_in_name(path)
     return Checkpoint(path, step)
+
+
+def _read_files(path: str) -> None:
+    try:
+        for name in file_sizes(path):
+            with contextlib.suppress(tf.errors.NotFoundError), gfile.GFile(name, "rb") as file:
+                while file.read(_CHUNK_BYTES):
+                    pass
+    except tf.errors.OpError as error:
+        raise Error(
+            f"Could not read {path}: {files.reason(error)}. Check permissions and the network, and retry."
+        ) from error
+
+
+def _unreadable(path: str, error: Exception) -> UnreadableCheckpointError:
+    why = files.reason(error) if isinstance(error, tf.errors.OpError) else error
+    return UnreadableCheckpointError(f"Checkpoint {path} is damaged or gone ({why}).")
 
 
 def step_in_name(path: str) -> int:
@@ -155,7 +190,7 @@ def file_sizes(path: str) -> dict[str, int]:
     """Returns the size of each file that a checkpoint has at this moment."""
     directory, prefix = os.path.split(path)
     sizes = {}
-    for name in files.names_in(directory):
+    for name in files.names_in(directory or "."):
         if _PART.sub("", name) == prefix:
             with contextlib.suppress(tf.errors.NotFoundError):
                 sizes[os.path.join(directory, name)] = gfile.stat(os.path.join(directory, name)).length

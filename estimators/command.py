@@ -1,15 +1,17 @@
 """Running a command: a quiet TensorFlow, plain errors and the right exit status."""
 
+import contextlib
 import logging
 import os
 import platform
+import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from estimators.console import log, no_deprecation_notices
-from estimators.errors import Error, Interrupted
+from estimators.errors import Error, Interrupted, UsageError
 from estimators.signals import StopSignals
 
 
@@ -26,7 +28,7 @@ def run_command(main: Callable[[], object]) -> NoReturn:
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on some CPUs.
     try:
-        with StopSignals(), no_deprecation_notices():
+        with StopSignals(), no_deprecation_notices(), _unknown_file_systems_explained():
             # That a seed also applies to the input pipeline is what the user asked for.
             warnings.filterwarnings("ignore", "Seed .* from outer graph might be getting used")
             main()
@@ -41,3 +43,21 @@ def run_command(main: Callable[[], object]) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     sys.exit(0)
+
+
+@contextlib.contextmanager
+def _unknown_file_systems_explained() -> Iterator[None]:
+    """Any path may be the first to meet this, in any of TensorFlow's calls."""
+    try:
+        yield
+    except Exception as error:
+        if not (
+            found := re.search(r"File system scheme '(.*?)' not implemented \(file: '(.*)'\)", str(error))
+        ):
+            raise
+        scheme, path = found.groups()
+        package = "tensorflow-io-gcs-filesystem" if scheme == "gs" else "a file system plugin for it"
+        raise UsageError(
+            f"This TensorFlow cannot open {scheme}:// paths such as {path}. "
+            f"Check the path, or install {package}."
+        ) from None

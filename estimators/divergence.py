@@ -51,7 +51,9 @@ class WeightCheck:
     """A step's loss comes before its update, so a finite loss does not vouch for the weights."""
 
     def __init__(self) -> None:
-        floats = [variable for variable in tf.trainable_variables() if variable.dtype.is_floating]
+        # Other variables, such as a best loss so far, may be infinite on purpose.
+        weights = [*tf.trainable_variables(), *tf.global_variables(".*moving_(mean|variance)")]
+        floats = [variable for variable in weights if variable.dtype.is_floating]
         with tf.name_scope("weight_check"):
             self._sums = {variable.name: tf.reduce_sum(tf.cast(variable, tf.float32)) for variable in floats}
 

@@ -12,27 +12,33 @@ import numpy as np
 from estimators import files
 
 _FILE_NAME = "eval_results.jsonl"
+_FINGERPRINT = "fingerprint"
 
 
-def record(model_dir: str, name: str | None, metrics: Mapping[str, Any]) -> dict[str, Any]:
+def record(
+    model_dir: str, name: str | None, metrics: Mapping[str, Any], fingerprint: str | None = None
+) -> dict[str, Any]:
     """Appends the metrics, and returns them as written. Serialized summaries go to TensorBoard only."""
     line = {"global_step": int(metrics["global_step"]), **({"name": name} if name else {})}
     for key, value in metrics.items():
         if key not in line and not isinstance(value, bytes):
             line[key] = _plain(np.asarray(value))
-    files.append_line(os.path.join(model_dir, _FILE_NAME), json.dumps(line, ensure_ascii=False, default=str))
+    stored = {**line, _FINGERPRINT: fingerprint} if fingerprint else line
+    files.append_line(
+        os.path.join(model_dir, _FILE_NAME), json.dumps(stored, ensure_ascii=False, default=str)
+    )
     return line
 
 
-def evaluated_steps(model_dir: str, name: str | None) -> set[int]:
+def find(model_dir: str, fingerprint: str) -> dict[str, Any] | None:
+    """Returns the latest line that was recorded with this fingerprint."""
     path = os.path.join(model_dir, _FILE_NAME)
-    steps = set()
-    for text in files.read_bytes(path).splitlines() if files.gfile.exists(path) else ():
-        with contextlib.suppress(ValueError, KeyError, AttributeError):  # Half a line, from a killed writer.
+    for text in reversed(files.read_bytes(path).splitlines()) if files.gfile.exists(path) else ():
+        with contextlib.suppress(ValueError, TypeError, AttributeError):  # Half a line, from a killed writer.
             line = json.loads(text)
-            if line.get("name") == name:
-                steps.add(line["global_step"])
-    return steps
+            if line.pop(_FINGERPRINT, None) == fingerprint:
+                return line
+    return None
 
 
 def _plain(value: np.ndarray) -> Any:

@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import itertools
+import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -33,6 +35,8 @@ class Evaluation:
         name: Tells several evaluations of one model apart, in TensorBoard and in the results file.
         hooks: Further SessionRunHooks.
         retries: How often to try a checkpoint again after an InvalidArgumentError. Negative: for ever.
+        settings: Whatever else decides the scores, such as the data. If it changes, a checkpoint that has
+            been evaluated counts as new.
     """
 
     input_fn: Callable[..., Any]
@@ -40,6 +44,7 @@ class Evaluation:
     name: str | None = None
     hooks: Sequence[tf.train.SessionRunHook] = ()
     retries: int = 0
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def evaluate(estimator: Any, evaluation: Evaluation, checkpoint_path: str | None = None) -> dict[str, Any]:
@@ -59,7 +64,8 @@ def evaluate_checkpoint(estimator: Any, evaluation: Evaluation, checkpoint: Chec
 def _evaluate_once(estimator: Any, evaluation: Evaluation, checkpoint: Checkpoint) -> dict[str, Any]:
     title = f"step {checkpoint.step}" + (f" on {evaluation.name}" if evaluation.name else "")
     log.info("Evaluating %s.", title)
-    skipped = bad_records.SkippedRecordsHook()
+    fingerprint = _fingerprint(evaluation, checkpoint)
+    skipped, batches = bad_records.SkippedRecordsHook(), _BatchCounter()
     with (
         restoring.from_checkpoint(estimator, checkpoint),
         internals.metric_as_loss(estimator, EXAMPLE_MEAN_LOSS),
@@ -68,28 +74,50 @@ def _evaluate_once(estimator: Any, evaluation: Evaluation, checkpoint: Checkpoin
         metrics = estimator.evaluate(
             evaluation.input_fn,
             steps=evaluation.steps,
-            hooks=[*evaluation.hooks, skipped, EvaluationProgressHook(progress)],
+            hooks=[*evaluation.hooks, skipped, batches, EvaluationProgressHook(progress)],
             checkpoint_path=checkpoint.path,
             name=evaluation.name,
         )
+    if not batches.count:
+        raise UsageError(
+            "The evaluation input gave no batch, so there is no score. Check the data, and that it is not "
+            "smaller than a batch that is dropped when short."
+        )
     if skipped.count:
         metrics["skipped_records"] = skipped.count
-    line = eval_results.record(estimator.model_dir, evaluation.name, metrics)
-    scores = "  ".join(f"{key} {value:.4f}" for key, value in line.items() if isinstance(value, float))
-    log.info("Evaluated %s: %s", title, scores)
+    line = eval_results.record(estimator.model_dir, evaluation.name, metrics, fingerprint)
+    log.info("Evaluated %s: %s", title, _scores(line))
     return line
+
+
+class _BatchCounter(tf.train.SessionRunHook):
+    count = 0
+
+    def after_run(self, run_context: Any, run_values: Any) -> None:
+        self.count += 1
+
+
+def _fingerprint(evaluation: Evaluation, checkpoint: Checkpoint) -> str:
+    """A step's number is not enough: a run may be rolled back, and an evaluation may read other data."""
+    asked = json.dumps([evaluation.name, evaluation.steps, evaluation.settings], sort_keys=True, default=str)
+    return hashlib.sha256(checkpoints.checksums(checkpoint.path) + asked.encode()).hexdigest()[:16]
+
+
+def _scores(line: Mapping[str, Any]) -> str:
+    return "  ".join(f"{key} {value:.4f}" for key, value in line.items() if isinstance(value, float))
 
 
 def evaluate_if_new(
     estimator: Any, evaluations: Sequence[Evaluation], checkpoint: Checkpoint
 ) -> list[dict[str, Any]]:
-    """Runs those evaluations that the results file lacks for this step, and returns their lines."""
-    missing = [
-        evaluation
-        for evaluation in evaluations
-        if checkpoint.step not in eval_results.evaluated_steps(estimator.model_dir, evaluation.name)
-    ]
-    return [evaluate_checkpoint(estimator, evaluation, checkpoint) for evaluation in missing]
+    """Runs those evaluations that the results file lacks for this checkpoint, and returns their lines."""
+    lines = []
+    for evaluation in evaluations:
+        if earlier := eval_results.find(estimator.model_dir, _fingerprint(evaluation, checkpoint)):
+            log.info("Step %d has been evaluated already: %s", checkpoint.step, _scores(earlier))
+        else:
+            lines.append(evaluate_checkpoint(estimator, evaluation, checkpoint))
+    return lines
 
 
 def evaluate_continuously(
@@ -138,8 +166,6 @@ def continuous_results(
             if lines := evaluate_if_new(estimator, evaluations, checkpoint):
                 not_before = started + min_interval
                 yield from lines
-            else:
-                log.info("Step %d has been evaluated already.", checkpoint.step)
         except UnreadableCheckpointError as error:
             log.warning("%s Skipping it.", error)
             continue

@@ -24,7 +24,12 @@ def names_in(directory: str) -> list[str]:
     """Returns the sorted names in a directory, or none if it is absent. No character is a wildcard."""
     if not gfile.isdir(directory):
         return []
-    return sorted(name.rstrip("/") for name in gfile.listdir(directory))
+    try:
+        return sorted(name.rstrip("/") for name in gfile.listdir(directory))
+    except UnicodeDecodeError as error:
+        raise UsageError(
+            f"{directory} has a file whose name is not UTF-8: {ascii(error.object)[1:]}. Rename it."
+        ) from None
 
 
 def read_bytes(path: str) -> bytes:

@@ -60,9 +60,14 @@ class TrainingRun:
                 with self.signals.immediate():
                     at_milestone(checkpoint)
 
-        if self.claim:
+        if claim := self.claim:
+
+            def before_save() -> None:
+                claim.confirm()
+                saved_settings.save(self.config.model_dir, self.settings)
+
             kind = BackgroundSaverHook if save_in_background else SaverHook
-            saver = kind(self.config, scaffold, milestone_steps, self.claim.confirm, after_save)
+            saver = kind(self.config, scaffold, milestone_steps, before_save, after_save)
             if isinstance(saver, BackgroundSaverHook):
                 self.cleanup.callback(saver.close)
             hooks.append(saver)
@@ -85,7 +90,8 @@ class TrainingRun:
             log.warning("An earlier run in %s left no checkpoint, so this one starts at step 0.", model_dir)
         if unfinished := checkpoints.remove_unfinished(model_dir):
             log.warning("Removed what an interrupted save left behind: %s", ", ".join(unfinished))
-        saved_settings.save(model_dir, self.settings)
+        if not self.checkpoint:  # Otherwise they go on describing that checkpoint until there is a newer one.
+            saved_settings.save(model_dir, self.settings)
 
 
 @contextlib.contextmanager

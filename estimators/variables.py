@@ -1,10 +1,12 @@
 """Comparing a graph's variables with a checkpoint, and loading values into them."""
 
-from collections.abc import Iterable, Mapping
+import collections
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as tf2
 
 from estimators.compat import internals
 from estimators.errors import UsageError, first_few
@@ -25,13 +27,22 @@ def load(session: tf.Session, checkpoint_path: str, sources: Mapping[str, str]) 
     It adds no op, so it works on a finalized graph.
     """
     reader = tf.train.NewCheckpointReader(checkpoint_path)
-    assignments, values = [], {}
+    # An initializer is fed its value. Those that share the tensor to feed need a run each.
+    users: dict[str, list[tuple[tf.Operation, np.ndarray]]] = collections.defaultdict(list)
     for variable in session.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES):
         name, _, part = internals.stored_as(variable)
         if name in sources:
-            assignments.append(variable.initializer)
-            values[variable.initializer.inputs[1]] = np.asarray(reader.get_tensor(sources[name]))[part]
-    session.run(assignments, values)
+            value = np.asarray(reader.get_tensor(sources[name]))[part]
+            for copy in copies_of(variable):
+                users[copy.initializer.inputs[1].name].append((copy.initializer, value))
+    for turn in range(max(map(len, users.values()), default=0)):
+        due = {tensor: waiting[turn] for tensor, waiting in users.items() if turn < len(waiting)}
+        session.run([op for op, _ in due.values()], {tensor: value for tensor, (_, value) in due.items()})
+
+
+def copies_of(variable: tf.Variable) -> Sequence[tf.Variable]:
+    """Returns the plain variables behind one that is distributed: one for each replica."""
+    return variable.values if isinstance(variable, tf2.distribute.DistributedValues) else [variable]
 
 
 def check_fits(checkpoint_path: str, scaffold: Any, changed_settings: Iterable[str] = ()) -> None:

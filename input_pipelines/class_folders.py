@@ -21,6 +21,11 @@ def read(input_dir: str) -> LabelledImages:
             f"{input_dir} has images in {len(class_names)} class folder(s), and two or more are needed. "
             "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>."
         )
+    if all(any(name.lower() in names for names in _SPLIT_FOLDERS.values()) for name in class_names):
+        raise UsageError(
+            f"The images in {input_dir} lie directly in {' and '.join(class_names)}, so they have no class. "
+            "Put each in a folder named after its class: train/<class>/<image>."
+        )
     indices = {name: index for index, name in enumerate(class_names)}
     for name in images.get(VALIDATION, ()):
         if name not in indices:

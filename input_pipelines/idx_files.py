@@ -116,7 +116,7 @@ def _class_names(input_dir: str, count: int) -> list[str]:
     if not files.gfile.exists(path):
         return [str(label) for label in range(count)]
     text = config_files.decode_text(files.read_bytes(path), path)
-    names = [line.strip() for line in text.split("\n") if line.strip()]
+    names = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
     if len(names) != count:
         raise UsageError(
             f"{path} has {len(names)} names, but the labels go from 0 to {count - 1}. Give one a line."

@@ -42,7 +42,7 @@ class InputPipeline:
 
     def check(self, params: Mapping[str, Any]) -> None:
         """Raises a UsageError if the first records cannot be used."""
-        settings = from_params(InceptionParams, params)
+        settings = self._settings(params)
         if settings.use_data == "real":
             records.check_start(self.shards, self._parser(settings), settings.skip_bad_records)
 
@@ -52,7 +52,7 @@ class InputPipeline:
         Training input never ends. Evaluation input holds each example once. Off a TPU its last batch may be
         short; on one, where shapes are static, padding with the label -1 follows without end.
         """
-        settings = from_params(InceptionParams, params)
+        settings = self._settings(params)
         dtype = tf.bfloat16 if self.use_bfloat16 or settings.precision == "bfloat16" else tf.float32
         image_shape = [settings.height, settings.width, 3]
         examples = self._real(settings) if settings.use_data == "real" else self._fake(settings, image_shape)
@@ -75,6 +75,11 @@ class InputPipeline:
             tf.add_to_collection(tf.GraphKeys.TABLE_INITIALIZERS, iterator.initializer)
             return iterator.get_next()
         return batches
+
+    def _settings(self, params: Mapping[str, Any]) -> InceptionParams:
+        settings = from_params(InceptionParams, params)
+        self.data_dir = self.data_dir or settings.data_dir
+        return settings
 
     def _parser(self, settings: InceptionParams) -> records.Parser:
         use_boxes = self.is_training and settings.use_annotated_bbox and settings.preprocessing == "inception"

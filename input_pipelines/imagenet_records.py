@@ -8,11 +8,13 @@ import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
 from estimators.console import log
+from estimators.errors import UsageError
 from input_pipelines import decoding, shards
 
 _IMAGE = "image/encoded"
 _LABEL = "image/class/label"
 _BOX_EDGES = [f"image/object/bbox/{edge}" for edge in ("ymin", "xmin", "ymax", "xmax")]
+_MOST_LABELS_PER_CLASS = 1000  # Room for a few classes that were cut from a large data set.
 _MISSING_LABEL = -(1 << 62)
 
 
@@ -88,11 +90,18 @@ def survey(all_shards: list[shards.Shard]) -> Survey:
     """Works out what `dataset.json` would have said."""
     sample, share = shards.quick_sample(all_shards)
     log.info("Counting the records in %d of %d shards.", len(sample), len(all_shards))
-    count = highest_label = 0
+    count = 0
+    first_seen = {0: ""}  # Label -> its first record.
     for shard in sample:
-        for record in shard.records():
+        for number, record in enumerate(shard.records(), 1):
             count += 1
             # The input pipeline reports a bad record, with its place.
             with contextlib.suppress(DecodeError, IndexError):
-                highest_label = max(highest_label, image_and_label(record)[1])
-    return Survey(round(count / share), highest_label, is_exact=len(sample) == len(all_shards))
+                first_seen.setdefault(image_and_label(record)[1], f"{shard.path}, record {number}")
+    highest = max(first_seen)
+    if highest > _MOST_LABELS_PER_CLASS * len(first_seen):
+        raise UsageError(
+            f"{first_seen[highest]}, has the label {highest}, though the shards have at most "
+            f"{len(first_seen)} classes. Mend it, or give the number of classes with its flag."
+        )
+    return Survey(round(count / share), highest, is_exact=len(sample) == len(all_shards))

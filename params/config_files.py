@@ -40,6 +40,8 @@ def decode_text(data: bytes, path: str) -> str:
 def read_yaml(path: str) -> dict[Any, Any]:
     """Returns the mapping in a YAML or JSON file. An empty file gives an empty one."""
     text = read_text(path)
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         _check_size(text)
         content = yaml.load(text, _Loader)

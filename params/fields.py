@@ -26,7 +26,12 @@ _BOOLEANS = {
     "off": False,
     "0": False,
 }
-_KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
+_KIND_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a finite number",
+    str: "text, in quotes if it looks like a number",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,6 +139,8 @@ def _as_kind(kind: type, raw: Any) -> Any:
     if kind is bool:
         return _BOOLEANS[str(raw).strip().lower()]
     if isinstance(raw, bool) or not isinstance(raw, str | numbers.Real | os.PathLike):
+        raise TypeError
+    if kind is str and isinstance(raw, float):  # YAML has made 1.1 of 1.10.
         raise TypeError
     if kind is str:
         return os.fspath(raw) if isinstance(raw, os.PathLike) else str(raw)

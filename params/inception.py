@@ -10,6 +10,7 @@ MIN_IMAGE_SIZE = 75
 VGG_EVAL_SIDE = 300
 IMAGENET_TRAIN_IMAGES = 1_281_167
 IMAGENET_EVAL_IMAGES = 50_000
+_LEAST_EARLY_DECAY = 1e-30
 
 Order = tuple[int, ...]
 _NHWC: Order = (0, 1, 2, 3)
@@ -108,6 +109,12 @@ class InceptionParams(ReaderParams, ContinuousEvalParams, DeviceParams):
             raise UsageError(
                 f"The input is {self.width} x {self.height}, but vgg preprocessing crops it from a side of "
                 f"{VGG_EVAL_SIDE}. Lower width and height, or use inception preprocessing."
+            )
+        stairs = (self.cold_epochs + self.warmup_epochs) / self.learning_rate_decay_epochs
+        if self.learning_rate_decay**stairs < _LEAST_EARLY_DECAY:
+            raise UsageError(
+                f"The rate would decay {stairs:g} times during the cold and warm-up epochs, and its peak "
+                "could not make up for that. Raise learning_rate_decay or learning_rate_decay_epochs."
             )
         for name in ("model_transpose_dims", "pipeline_transpose_dims"):
             order = getattr(self, name)

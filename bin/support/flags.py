@@ -1,8 +1,9 @@
 """Command-line flags, in absl's syntax, made from a settings dataclass."""
 
+import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from absl import flags
@@ -15,6 +16,8 @@ _HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 _STDERR_FLAGS = ("logtostderr", "alsologtostderr")  # Old commands pass these. The log goes there anyway.
 _PARAM_FILE_HELP = "A YAML or JSON file of `name: value` settings. Flags override it."
 _MAX_FLAGFILE_DEPTH = 10
+# absl would take these for part of the name or the value.
+_SHELL_SYNTAX = re.compile(r"""^-[^=]*\s|^[^=]*=(["']).*\1$|\s(#|--\w|\\$)""")
 
 
 def parse(
@@ -104,11 +107,20 @@ def _expand_flagfiles(arguments: list[str], depth: int = 0) -> list[str]:
             raise UsageError(
                 f"{path}: flag files are nested over {_MAX_FLAGFILE_DEPTH} deep. Does it name itself?"
             )
-        lines = map(str.strip, config_files.read_text(path).split("\n"))
-        expanded += _expand_flagfiles(
-            [line for line in lines if line and not line.startswith(("#", "//"))], depth + 1
-        )
+        expanded += _expand_flagfiles(list(_flags_in(path)), depth + 1)
     return expanded
+
+
+def _flags_in(path: str) -> Iterator[str]:
+    for number, line in enumerate(map(str.strip, config_files.read_text(path).split("\n")), 1):
+        if not line or line.startswith(("#", "//")):
+            continue
+        if _SHELL_SYNTAX.search(line):
+            raise UsageError(
+                f"{path}, line {number}: a flag file is not a shell command. Write one --name=value a line, "
+                "with no quotes, and no comment or backslash after it."
+            )
+        yield line
 
 
 def _help_text(usage: str, fields: Sequence[Field]) -> str:

@@ -28,6 +28,8 @@ def run(given: Mapping[str, Any], device: Device) -> None:
         files.check_can_create(flags.export_dir, "export_dir")
     checkpoint_path = _checkpoint_to_start_from(flags)
     run_dir = (os.path.dirname(checkpoint_path) or ".") if checkpoint_path else str(flags.model_dir)
+    if flags.mode == "eval":
+        files.check_can_create(flags.model_dir or run_dir, "model_dir")
     resolved = inception_settings.resolve(given, device, run_dir, checkpoint_path)
     estimator = make_estimator(resolved.settings, device, flags.model_dir or run_dir)
 
@@ -124,12 +126,14 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
     settings = resolved.settings
     pipeline = imagenet.InputPipeline(is_training=False, data_dir=settings.data_dir)
     pipeline.check(resolved.params)
+    decisive = {name: getattr(settings, name) for name in inception_settings.DECIDE_THE_SCORES}
     if not settings.use_tpu:
-        return estimators.Evaluation(pipeline.input_fn)
+        return estimators.Evaluation(pipeline.input_fn, settings=decisive)
     size = settings.eval_total_size or (
         shards.count(pipeline.shards) if settings.use_data == "real" else IMAGENET_EVAL_IMAGES
     )
-    return estimators.Evaluation(pipeline.input_fn, steps=math.ceil(size / settings.eval_batch_size))
+    steps = math.ceil(size / settings.eval_batch_size)
+    return estimators.Evaluation(pipeline.input_fn, steps, settings=decisive)
 
 
 def _predict(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:

@@ -14,8 +14,25 @@ from params.inception import IMAGENET_TRAIN_IMAGES, InceptionParams
 # What a checkpoint's numbers mean depends on these, so they may not change.
 FIXED = ("num_classes", "preprocessing", "class_names", "first_label")
 
+DECIDE_THE_SCORES = (
+    "data_dir",
+    "use_data",
+    "eval_total_size",
+    "width",
+    "height",
+    "moving_average",
+    "precision",
+)
+
 _INHERITED = ("num_classes", "width", "height", "preprocessing", "optimizer", "moving_average")
 _INHERITED_BY_EVAL = ("train_steps", "weight_decay")
+# An optimizer's slots are of no use without the rate that it had, nor that without the rest.
+_INHERITED_BY_TRAINING = (
+    *("learning_rate", "learning_rate_decay", "learning_rate_decay_epochs", "cold_learning_rate"),
+    *("cold_epochs", "warmup_epochs", "train_batch_size", "weight_decay", "dropout_keep_prob"),
+    *("moving_average_decay", "batch_norm_decay", "use_annotated_bbox", "min_crop_area"),
+    *("use_fast_color_distort", "cb_distortion_range", "cr_distortion_range"),
+)
 _LAST_BIASES = "InceptionV4/Logits/Logits/biases"
 
 # Peak memory on a CPU, rounded up: the weights and their slots, and a step's share for each input pixel.
@@ -51,7 +68,11 @@ def resolve(given: Mapping[str, Any], device: Device, run_dir: str, checkpoint_p
     """Flags win over the data, the data over the run in `run_dir`, and that over the defaults."""
     flags = InceptionParams(**given)
     saved = saved_settings.load_settings(run_dir) if checkpoint_path else {}
-    inherited = (*_INHERITED, *(_INHERITED_BY_EVAL if flags.mode == "eval" else ()))
+    inherited: tuple[str, ...] = _INHERITED
+    if flags.mode == "eval":
+        inherited += _INHERITED_BY_EVAL
+    elif flags.mode.startswith("train"):
+        inherited += _INHERITED_BY_TRAINING
     values = checked(InceptionParams, {name: saved[name] for name in inherited if name in saved})
     if checkpoint_path and "num_classes" not in values:  # The original program wrote it.
         values["num_classes"] = variables.stored_shapes(checkpoint_path).get(

@@ -60,6 +60,7 @@ def restore_numpy() -> None:
     }
     for name, value in removed.items():
         vars(np).setdefault(name, value)
+    vars(np.lib).setdefault("pad", np.pad)
     if not hasattr(np.ndarray, "tostring"):
         _restore_strings_of_bytes(np)
 

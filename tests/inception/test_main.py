@@ -317,3 +317,16 @@ def test_the_demo_leaves_a_picture_and_a_log(tmp_path, with_short_trunk, capsys)
     assert re.search(r"The export got \d+ of 40", capsys.readouterr().err)
     assert np.asarray(Image.open(tmp_path / "predictions.png")).std() > 50
     assert scalars(tmp_path / "model")["learning_rate"].keys() == {1, 2}
+
+
+def test_a_resume_keeps_the_recipe_of_its_optimizer(trained):
+    checkpoint = tf.train.latest_checkpoint(trained)
+    settings = inception_settings.resolve({"batch_norm_decay": 0.7}, Device(), trained, checkpoint).settings
+    assert (settings.optimizer, settings.learning_rate, settings.batch_norm_decay) == ("adam", 0.3, 0.7)
+
+
+def test_following_a_run_ends_at_the_timeout_and_a_partial_score_hides_no_whole_one(trained, data_dir):
+    follow = [f"--model_dir={trained}", f"--data_dir={data_dir}", "--mode=eval", "--train_steps=99"]
+    for size in (0, 1, 1):
+        main(*follow, "--eval_timeout=0", "--min_eval_interval=0", f"--eval_total_size={size}")
+    assert [line["global_step"] for line in eval_lines(trained)] == [20, 40, 40]

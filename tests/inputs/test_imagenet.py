@@ -158,3 +158,9 @@ def test_foreign_shards_are_counted_or_if_large_estimated(tmp_path, monkeypatch)
     assert imagenet_records.survey(found) == imagenet_records.Survey(20, 4, is_exact=True)
     monkeypatch.setattr(shards, "_MAX_BYTES_TO_COUNT", 2 * found[0].size)
     assert imagenet_records.survey(found) == imagenet_records.Survey(20, 2, is_exact=False)
+
+
+def test_a_stray_label_is_named_and_does_not_set_the_number_of_classes(tmp_path):
+    write_shard(tmp_path / "train-0", [record(0), record(1), record(2084071)])
+    with pytest.raises(UsageError, match="train-0, record 3, has the label 2084071"):
+        imagenet_records.survey(shards.find(str(tmp_path), "train"))

@@ -178,3 +178,17 @@ def test_holding_out_loses_nothing_and_keeps_every_class_in_training(classes, fr
     assert all(
         abs(held[index] - fraction * size) <= 1 for index, size in collections.Counter(classes).items()
     )
+
+
+def test_split_folders_without_classes_are_not_taken_for_classes(tmp_path):
+    for name in ("train/cat.0.png", "train/dog.0.png", "test/1.png"):
+        write_file(tmp_path / "flat" / name, encode(patch((9, 9, 9))))
+    with pytest.raises(UsageError, match="directly in test and train"):
+        make(tmp_path / "flat", tmp_path / "out")
+
+
+def test_a_file_name_that_is_not_utf_8_is_named(tmp_path):
+    photos = write_class_folders(tmp_path / "photos")
+    write_file(next(photos.iterdir()) / "caf\udce9.png", b"")
+    with pytest.raises(UsageError, match=r"not UTF-8: 'caf\\xe9.png'"):
+        make(photos, tmp_path / "out")

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 import estimators
 from estimators import Evaluation, UsageError, evaluation
 from tests.support import tiny_program as tiny
-from tests.support.model_dirs import eval_lines, flip_last_byte, scalars
+from tests.support.model_dirs import eval_lines, flip_last_byte, scalars, write_checkpoint
 
 EVALUATION = Evaluation(tiny.eval_input)
 
@@ -168,3 +168,24 @@ def test_a_damaged_checkpoint_is_skipped_once_and_left_alone(model_dir, while_wa
     assert evaluated_steps(model_dir) == [2]
     assert capsys.readouterr().err.count("Skipping it") == 1
     assert pathlib.Path(model_dir, "model.ckpt-4.index").exists()
+
+
+def test_other_weights_at_the_same_step_or_other_settings_are_evaluated_again(model_dir):
+    def follow(**settings):
+        evaluations = [Evaluation(tiny.eval_input, settings=settings)]
+        estimators.evaluate_continuously(tiny.make_estimator(model_dir), evaluations, last_step=2)
+
+    tiny.train(model_dir, 2)
+    for size in (1, 1, 2):
+        follow(size=size)
+    assert evaluated_steps(model_dir) == [2, 2]
+    write_checkpoint(f"{model_dir}/model.ckpt-2", {"global_step": np.int64(2), "w": np.float32([7])})
+    follow(size=2)
+    assert [line["w"] for line in eval_lines(model_dir)[2:]] == [7]
+
+
+def test_an_input_without_a_batch_is_an_error_and_no_score(model_dir):
+    tiny.train(model_dir, 1)
+    with pytest.raises(UsageError, match="gave no batch"):
+        estimators.evaluate(tiny.make_estimator(model_dir), Evaluation(lambda: tiny.eval_input().take(0)))
+    assert not pathlib.Path(model_dir, "eval_results.jsonl").exists()

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import logging
 import os
 import pathlib
 import pty
@@ -160,3 +161,10 @@ def test_training_works_outside_the_main_thread(model_dir):
     thread.start()
     thread.join()
     assert checkpoint_steps(model_dir) == [2]
+
+
+def test_a_path_on_an_unknown_file_system_is_a_mistake(monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger("tensorflow"), "filters", [])
+    with pytest.raises(SystemExit, match="2"):
+        estimators.run_command(lambda: estimators.load_settings("nope://bucket/run"))
+    assert "cannot open nope:// paths" in capsys.readouterr().err

@@ -10,7 +10,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import Evaluation, NonFiniteLossError, Training, UsageError
+from estimators import Evaluation, NonFiniteLossError, Training, UsageError, checkpoints
 from estimators.compat import internals
 from tests.support import tiny_program as tiny
 from tests.support.model_dirs import checkpoint_steps, eval_lines, flip_last_byte, scalars, snapshot
@@ -222,3 +222,52 @@ def test_weights_that_are_not_finite_never_replace_a_good_checkpoint(model_dir):
 def test_input_that_ends_early_is_saved_and_reported(model_dir, capsys):
     assert estimators.train(tiny.make_estimator(model_dir), Training(tiny.eval_input, 9)) == 2
     assert "Training ended at step 2" in capsys.readouterr().err
+
+
+def test_a_checkpoint_with_a_saved_iterator_resumes(model_dir):
+    def saved_input():
+        iterator = tf.data.make_one_shot_iterator(tiny.train_input())
+        saveable = tf.data.experimental.make_saveable_from_iterator(iterator)
+        tf.add_to_collection(tf.GraphKeys.SAVEABLE_OBJECTS, saveable)
+        return iterator.get_next()
+
+    for steps in (1, 2):
+        estimators.train(tiny.make_estimator(model_dir), Training(saved_input, steps))
+    assert checkpoint_steps(model_dir) == [1, 2]
+
+
+def test_files_that_cannot_be_reached_are_not_taken_for_damaged(model_dir, monkeypatch):
+    def unavailable(*args):
+        raise tf.errors.UnavailableError(None, None, "503")
+
+    tiny.train(model_dir, 2, save_steps=1)
+    before = snapshot(model_dir)
+    with monkeypatch.context() as patch:
+        patch.setattr(tf.train, "NewCheckpointReader", unavailable)
+        patch.setattr(tf.io.gfile.GFile, "read", unavailable)
+        with pytest.raises(estimators.Error, match=r"Could not read .*model.ckpt-2: 503"):
+            checkpoints.verify(f"{model_dir}/model.ckpt-2")
+    faults = [unavailable]
+    read = tf.train.NewCheckpointReader
+    monkeypatch.setattr(tf.train, "NewCheckpointReader", lambda path: (faults or [read]).pop()(path))
+    assert tiny.train(model_dir, 2) == 2
+    assert snapshot(model_dir) == before
+
+
+def test_new_settings_are_saved_only_with_a_checkpoint_of_their_own(model_dir):
+    tiny.train(model_dir, 1, note="first")
+    with pytest.raises(NonFiniteLossError):
+        tiny.train(model_dir, 2, note="second", bad_loss_at=2, bad_loss="nan")
+    assert estimators.load_settings(model_dir) == {"note": "first"}
+    tiny.train(model_dir, 2, note="third")
+    assert estimators.load_settings(model_dir) == {"note": "third"}
+
+
+def test_batch_norm_statistics_that_overflow_are_not_saved(model_dir):
+    def model_fn(features, labels, mode, params):
+        tf.get_variable("norm/moving_variance", initializer=float("inf"), trainable=False)
+        return tiny.model_fn(features, labels, mode, params)
+
+    with pytest.raises(NonFiniteLossError, match="norm/moving_variance"):
+        estimators.train(tf.estimator.Estimator(model_fn, model_dir), Training(tiny.train_input, 1))
+    assert checkpoint_steps(model_dir) == []

@@ -91,3 +91,13 @@ def test_a_wrong_prefix_lists_what_is_there(model_dir, tmp_path):
     write_checkpoint(tmp_path / "model.ckpt-7", {"w": np.float32([1])})
     with pytest.raises(UsageError, match=r"Beside it: \S+model.ckpt-7"):
         tiny.train(model_dir, 1, warm_start=WarmStart(str(tmp_path / "model.ckpt")))
+
+
+def test_variables_that_share_an_initial_tensor_each_get_their_own_value(tmp_path):
+    path = write_checkpoint(tmp_path / "source", {"a": np.float32([1]), "b": np.float32([2])})
+    with tf.Graph().as_default():
+        zeros = tf.zeros([1])
+        pair = [tf.Variable(zeros, name=name) for name in "ab"]
+        creator = tf.train.ChiefSessionCreator(WarmStart(path).scaffold())
+        with tf.train.MonitoredSession(creator) as session:
+            assert np.concatenate(session.run(pair)).tolist() == [1, 2]

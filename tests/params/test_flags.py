@@ -71,3 +71,33 @@ def test_answered_without_tensorflow(tmp_path, command, status, message):
     assert message in (result.stderr if status else result.stdout)
     assert "Traceback" not in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.yaml", "tensorflow.py"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '--model_dir="a b"',
+        "--model_dir=a  # best",
+        "--model_dir=a \\",
+        "--model_dir=a --width=80",
+        "--width 80",
+    ],
+)
+def test_shell_syntax_in_a_flagfile_is_named_and_not_taken_for_a_value(tmp_path, line):
+    (tmp_path / "run.flags").write_text(f"--height=90\n{line}\n")
+    with pytest.raises(UsageError, match=r"run.flags, line 2: a flag file is not a shell command"):
+        parse(f"--flagfile={tmp_path}/run.flags")
+
+
+def test_json_may_have_tabs_and_a_path_that_yaml_would_round_is_refused(tmp_path):
+    path = tmp_path / "run.json"
+    path.write_text('{\n\t"width": 80\n}')
+    assert parse(f"--param_file={path}") == {"width": 80}
+    path.write_text("model_dir: 1.10")
+    with pytest.raises(UsageError, match="in quotes"):
+        parse(f"--param_file={path}")
+
+
+def test_a_decay_too_steep_for_the_warm_up_is_refused():
+    with pytest.raises(UsageError, match="would decay 600 times"):
+        InceptionParams(learning_rate_decay=0.1, learning_rate_decay_epochs=0.005)

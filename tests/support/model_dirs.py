@@ -18,7 +18,8 @@ def checkpoint_steps(directory):
 
 def eval_lines(directory):
     with tf.gfile.GFile(f"{directory}/eval_results.jsonl") as file:
-        return [json.loads(line) for line in file.read().splitlines()]
+        lines = [json.loads(line) for line in file.read().splitlines()]
+    return [{key: value for key, value in line.items() if key != "fingerprint"} for line in lines]
 
 
 def scalars(directory, pattern="events.*"):
