@@ -30,6 +30,8 @@ def write_folders(idx_dir: str, root: pathlib.Path, classes: range, per_class: d
     from input_pipelines import idx_files  # It loads TensorFlow, which run_command has to quieten first.
 
     paths = idx_files.find(idx_dir)
+    if len(paths) != 4:
+        raise estimators.UsageError(f"{idx_dir} does not hold Fashion-MNIST's four IDX files.")
     for split, count in per_class.items():
         images, labels = (idx_files.read_array(paths[split, kind]) for kind in ("images", "labels"))
         for label in classes:

@@ -89,7 +89,7 @@ def _in_records(paths: Mapping[str, Sequence[str]], given_names: Names | None) -
 
 
 def _with_placeholder(pattern: str, has_own_dir: bool) -> str:
-    """In a TFRecord pattern the first `*` is the phase. A pattern with its folder in front spares that."""
+    """The first `*` is the phase; in a pattern that includes the data's folder, the file name's first."""
     star = pattern.find("*", 0 if has_own_dir else pattern.rfind("/") + 1)
     if star < 0:
         raise UsageError(

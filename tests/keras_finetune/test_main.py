@@ -124,6 +124,19 @@ def test_fine_tuning_starts_from_the_saved_backbone(run, command, model_dir, sou
     assert tf.train.load_variable(model_dir, "dense_1/kernel").shape == (7, 5)
 
 
+@pytest.mark.parametrize("channels", [1, 4])
+def test_other_channels_and_a_sigmoid_head_train_and_serve(run, command, model_dir, tmp_path, channels):
+    command(
+        *("--mode=train", f"--export_dir={tmp_path}/export", "--random_seed=1"),
+        model={"input_shape": [32, 40, channels]},
+        train={"classification": {"classification_type": "multilabel"}},
+    )
+    assert tf.train.load_variable(model_dir, STEM[0]).shape == (8, 8, channels, 4)
+    jpeg = write_file(tmp_path / "a.jpg", encode(patch(COLOURS["red"]), "JPEG"))
+    totals = served(tmp_path, [jpeg, run / "photos/valid/red/0.png"])["probabilities"].numpy().sum(1)
+    assert np.all(np.abs(totals - 1) > 1e-3)
+
+
 def test_a_stopped_run_resumes_and_a_finished_one_is_unchanged(
     run, command, model_dir, tmp_path, monkeypatch
 ):
