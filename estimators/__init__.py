@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from estimators.moving_averages import moving_average_scaffold, update_moving_averages
     from estimators.saved_settings import load_settings
     from estimators.serving import export, predict
+    from estimators.sharding import shard
     from estimators.summaries import scalar_host_call
+    from estimators.tpu_check import check_tpu
     from estimators.training import Training, train, train_and_evaluate
     from estimators.warm_start import WarmStart
 
@@ -39,6 +41,7 @@ __all__ = [
     "Training",
     "UsageError",
     "WarmStart",
+    "check_tpu",
     "choose_device",
     "evaluate",
     "evaluate_continuously",
@@ -50,6 +53,7 @@ __all__ = [
     "predict",
     "run_command",
     "scalar_host_call",
+    "shard",
     "train",
     "train_and_evaluate",
     "update_moving_averages",
@@ -62,7 +66,9 @@ _MODULES_THAT_NEED_TENSORFLOW = (
     "moving_averages",
     "saved_settings",
     "serving",
+    "sharding",
     "summaries",
+    "tpu_check",
     "training",
     "warm_start",
 )

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
+import time
 
 import tensorflow.compat.v1 as tf
 
@@ -19,6 +20,7 @@ _PART = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
 _UNFINISHED = re.compile(r"(-\d+_temp(_[0-9a-f]+)?|\.tmp[0-9a-f]{32})$")
 _WILDCARD = re.compile(r"[*?\[]")
 _READER_ERRORS = (tf.errors.OpError, IndexError, RuntimeError, ValueError)
+_SECS_TO_WAIT_FOR_CHIEF = 120
 _CHUNK_BYTES = 16 << 20
 
 
@@ -176,6 +178,15 @@ def make_current(model_dir: str, checkpoint: Checkpoint) -> None:
     path = os.path.join(model_dir, _STATE_FILE)
     if not gfile.exists(path) or files.read_bytes(path) != str(state).encode():
         files.write_atomically(path, str(state).encode())
+
+
+def wait_until_current(model_dir: str, checkpoint: Checkpoint) -> None:
+    """For a worker, while the chief puts damaged checkpoints aside. A chief that has moved on is fine, too."""
+    for _ in range(_SECS_TO_WAIT_FOR_CHIEF):
+        newest = newest_whole(model_dir, warn=False) or checkpoint
+        if _listed(model_dir)[:1] == [os.path.basename(newest.path)]:
+            return
+        time.sleep(1)
 
 
 def _set_aside(path: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 
+from estimators import cluster
 from estimators.compat import install
 from estimators.console import log
 from estimators.errors import UsageError
@@ -20,10 +21,11 @@ class Device:
     tpu_name: str | None = None
     tpu_zone: str | None = None
     gcp_project: str | None = None
+    is_described: bool = False  # A TPU to build for, named or not, which is never contacted.
 
     @property
     def use_tpu(self) -> bool:
-        return self.tpu_name is not None
+        return self.is_described or self.tpu_name is not None
 
     def describe(self) -> str:
         if self.use_tpu:
@@ -31,7 +33,7 @@ class Device:
         gpus = _gpus()
         if not gpus:
             return f"this machine's CPU ({os.cpu_count()} cores)"
-        return "this machine's GPU" if len(gpus) == 1 else f"the first of this machine's {len(gpus)} GPUs"
+        return "this machine's GPU" if len(gpus) == 1 else f"this machine's {len(gpus)} GPUs"
 
     def memory_bytes(self) -> int | None:
         """Returns the memory that a model may use on the CPU; None on an accelerator."""
@@ -49,8 +51,9 @@ class Device:
         For a named Cloud TPU, this is the one call that uses the network.
         """
         tf = _tensorflow()
-        log.info("Running on %s.", self.describe())
-        if self.tpu_name is None:
+        if not self.is_described:
+            log.info("Running on %s.", self.describe())
+        if self.is_described or self.tpu_name is None:
             return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, **settings)
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver
         try:
@@ -71,9 +74,17 @@ def choose_device(
     tpu_name: str | None = None,
     tpu_zone: str | None = None,
     gcp_project: str | None = None,
+    *,
+    only_describe: bool = False,
 ) -> Device:
-    """Returns the TPU that `tpu_name` or `$TPU_NAME` gives, unless `use_tpu` is False; else this machine."""
-    name = tpu_name or os.environ.get("TPU_NAME")
+    """Returns the TPU that `tpu_name` or `$TPU_NAME` gives, unless `use_tpu` is False; else this machine.
+
+    With `only_describe` it is a TPU for `check_tpu`, which needs no name.
+    """
+    name = tpu_name or os.environ.get("TPU_NAME") or None
+    cluster.member()  # Refuses a bad TF_CONFIG before TensorFlow loads.
+    if only_describe:
+        return Device(name, is_described=True)
     if use_tpu and not name:
         raise UsageError(
             "--use_tpu is set, but no TPU is named. Pass --tpu_name (`local` on a TPU VM) or set TPU_NAME, "
@@ -88,6 +99,17 @@ def choose_device(
             '(pip install ".[tpu]" in the checkout), or give the TPU as grpc://<address>:8470.'
         )
     return Device(name, tpu_zone, gcp_project)
+
+
+def for_replicas(num_replicas: int | None) -> list[str]:
+    """Returns a device for each replica: by default every GPU, or the CPU."""
+    gpus = len(_gpus())
+    count = max(gpus, 1) if num_replicas is None else num_replicas
+    if count < 1 or 0 < gpus < count:
+        raise UsageError(
+            f"num_replicas is {count}, and this machine has {gpus} GPU(s). Give from 1 to that many."
+        )
+    return [f"/device:{'GPU' if gpus else 'CPU'}:{index}" for index in range(count)]
 
 
 def _tensorflow() -> Any:

@@ -6,10 +6,13 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators import cluster, cluster_tasks
 from estimators.compat import internals
+from estimators.compat.shards.estimator import is_sharded
 from estimators.console import log
 from estimators.errors import UsageError
-from estimators.evaluation import Evaluation, evaluate_if_new
+from estimators.evaluation import Evaluation, evaluate_continuously, evaluate_if_new
+from estimators.sharding import shard
 from estimators.training_run import TrainingRun, open_run
 from estimators.warm_start import WarmStart
 
@@ -61,17 +64,32 @@ def train_and_evaluate(
     """As `train`, and evaluates at each multiple of `steps_per_eval` and at the last step."""
     if steps_per_eval is not None and steps_per_eval < 1:
         raise UsageError(f"steps_per_eval is {steps_per_eval}; it must be at least 1.")
+    member = cluster.member()
+    if member and member.job == cluster.EVALUATOR:
+        return _follow(estimator, evaluations, training.max_steps)
+    if member and not is_sharded(estimator):
+        shard(estimator)
     settings = training.settings if training.settings is not None else _params_of(estimator)
     with open_run(estimator.config, training.max_steps, settings, training.fixed_settings) as run:
-        loop = _Loop(
-            estimator, training, evaluations if estimator.config.is_chief else (), steps_per_eval, run
-        )
+        # With an evaluator beside it, the chief still saves at each multiple.
+        evaluates = estimator.config.is_chief and not (member and member.has_evaluator)
+        loop = _Loop(estimator, training, evaluations if evaluates else (), steps_per_eval, run)
         if run.step >= training.max_steps:
             log.info("%s is at step %d already; nothing to train.", estimator.model_dir, run.step)
             loop.evaluate()
+        elif member and member.job == cluster.SERVER:
+            cluster_tasks.serve_parameters(estimator.config, member)
         else:
-            loop.train()
+            with cluster_tasks.as_worker(estimator, member):
+                loop.train()
     return run.step
+
+
+def _follow(estimator: Any, evaluations: Sequence[Evaluation], last_step: int) -> int:
+    if not evaluations:
+        raise UsageError("TF_CONFIG makes this the evaluator, but the run only trains. Train and evaluate.")
+    evaluate_continuously(estimator, evaluations, last_step=last_step)
+    return last_step
 
 
 def _params_of(estimator: Any) -> Mapping[str, Any]:
@@ -100,9 +118,11 @@ class _Loop:
                 # With a fixed seed, every session would otherwise begin with the same batches.
                 internals.random_seed_moved(self.estimator, self.run.step),
             ):
-                self.estimator.train(
-                    self.training.input_fn, hooks=list(self.training.hooks), max_steps=target
-                )
+                hooks = [
+                    *self.training.hooks,
+                    *([cluster_tasks.LostMemberHook()] if cluster.member() else []),
+                ]
+                self.estimator.train(self.training.input_fn, hooks=hooks, max_steps=target)
             self.run.signals.raise_if_received()
             if not self.run.claim:  # Only the chief knows what has been saved.
                 return

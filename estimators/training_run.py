@@ -16,6 +16,7 @@ from estimators.errors import Error
 from estimators.progress import TrainingProgressHook
 from estimators.saver_hook import SaverHook
 from estimators.signals import StopSignals
+from estimators.stop_hook import StopOnSignalHook
 from estimators.trainer_claim import TrainerClaim
 
 
@@ -71,7 +72,7 @@ class TrainingRun:
             if isinstance(saver, BackgroundSaverHook):
                 self.cleanup.callback(saver.close)
             hooks.append(saver)
-        return [*hooks, _StopOnSignalHook(self.signals)]
+        return [*hooks, StopOnSignalHook(self.signals)]
 
     def _prepare_directory(self, scaffold: tf.train.Scaffold) -> None:
         """Every check comes before the first write."""
@@ -80,6 +81,8 @@ class TrainingRun:
         if self.checkpoint:
             variables.check_fits(self.checkpoint.path, scaffold, changed)
         if not self.claim:
+            if self.checkpoint:
+                checkpoints.wait_until_current(model_dir, self.checkpoint)
             return
         if self.checkpoint:
             log.info("Resuming from %s", self.checkpoint.path)
@@ -124,20 +127,3 @@ def open_run(
             if signals.received and run.checkpoint:
                 log.info("Run the same command again to resume from step %d.", run.step)
         signals.raise_if_received()
-
-
-class _StopOnSignalHook(tf.train.SessionRunHook):
-    """From the first step to the last save, a signal only asks the session to stop."""
-
-    def __init__(self, signals: StopSignals) -> None:
-        self._signals = signals
-
-    def before_run(self, run_context: Any) -> None:
-        self._signals.deferred = True
-
-    def after_run(self, run_context: Any, run_values: Any) -> None:
-        if self._signals.received:
-            run_context.request_stop()
-
-    def end(self, session: tf.Session) -> None:
-        self._signals.deferred = False

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records
+from estimators import bad_records, cluster
 from input_pipelines.shards import Shard
 from params.common import ReaderParams
 
@@ -24,6 +24,7 @@ _DAMAGED = "is damaged or cut short, and so is unreadable, like the rest of the 
 _UNPARSABLE = "is not a tf.Example with the expected features and an image that decodes"
 _CHECKED_RECORDS = 256
 _CHECKED_SHARDS = 16
+_FILES_FOR_AN_EVEN_SHARE = 16
 
 
 def parallelism(reader: ReaderParams, on_tpu: bool) -> int:
@@ -43,8 +44,12 @@ def examples(
 ) -> Dataset:
     """Returns parsed examples: shuffled and endless for training, else each one once and in order.
 
+    In a cluster, each worker trains on its own share.
     `epochs` sets another number of passes, where 0 is endless. `every_nth` thins the records before parsing.
     """
+    workers, worker = cluster.share_of_data() if is_training else (1, 0)
+    if len(shards) % workers == 0 or len(shards) >= _FILES_FOR_AN_EVEN_SHARE * workers:
+        shards, workers, worker = shards[worker::workers], 1, 0  # Otherwise all read all, and keep a share.
     paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards])
     if is_training and reader.initial_shuffle_buffer_size:
         paths = paths.shuffle(reader.initial_shuffle_buffer_size)
@@ -52,7 +57,8 @@ def examples(
         paths = paths.repeat(epochs or None)
 
     def read(file: tf.Tensor) -> Dataset:
-        return _placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
+        placed = _placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
+        return placed if workers == 1 else placed.shard(workers, worker)
 
     if is_training and reader.prefetch_enabled:
         # More at once than there are files would put copies of a record side by side.

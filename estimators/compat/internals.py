@@ -2,11 +2,14 @@
 
 import contextlib
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.util import function_utils
 
 Hooks = Sequence[tf.train.SessionRunHook]
 
@@ -106,10 +109,14 @@ def uses_tpu(estimator: Any) -> bool:
     return isinstance(estimator, tf.estimator.tpu.TPUEstimator) and bool(estimator._ctx._use_tpu)
 
 
-@contextlib.contextmanager
-def tf1_control_flow_on_tpu(estimator: Any) -> Iterator[None]:
+def tf1_control_flow_on_tpu(estimator: Any) -> contextlib.AbstractContextManager[None]:
     """TPUEstimator was written for TF1's while loops. TF2's would put the model in a graph of its own."""
-    switch = uses_tpu(estimator) and tf.control_flow_v2_enabled()
+    return tf1_control_flow() if uses_tpu(estimator) else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def tf1_control_flow() -> Iterator[None]:
+    switch = tf.control_flow_v2_enabled()
     if switch:
         tf.disable_control_flow_v2()
     try:
@@ -117,6 +124,45 @@ def tf1_control_flow_on_tpu(estimator: Any) -> Iterator[None]:
     finally:
         if switch:
             tf.enable_control_flow_v2()
+
+
+def given_model_fn(estimator: Any) -> tuple[Callable[..., Any], Any]:
+    """Returns the `model_fn` and the `batch_axis` that an estimator was made with."""
+    if not isinstance(estimator, tf.estimator.tpu.TPUEstimator):
+        return estimator._model_fn, None
+    given = inspect.getclosurevars(estimator._model_fn).nonlocals
+    return given["model_fn"], given["batch_axis"]
+
+
+def call_with(function: Callable[..., Any], **offered: Any) -> Any:
+    """Passes those arguments that the function has, as Estimator does."""
+    wanted = function_utils.fn_args(function)
+    return function(**{name: value for name, value in offered.items() if name in wanted})
+
+
+def session_config(estimator: Any) -> tf.ConfigProto:
+    return estimator._session_config
+
+
+@contextlib.contextmanager
+def in_cluster(estimator: Any, master: str, config: tf.ConfigProto, owns_variables: bool) -> Iterator[None]:
+    """Trains on `master`. Evaluation stays local: on the server it would restore over the live variables."""
+    was_chief = estimator.config.is_chief
+    silent = {"save_summary_steps": 0, "log_step_count_steps": None, "save_checkpoints_secs": None}
+    run_config = estimator.config.replace(**({} if was_chief else {**silent, "save_checkpoints_steps": None}))
+    run_config._master, run_config._evaluation_master, run_config._is_chief = master, "", owns_variables
+
+    def train(original: Any, spec: Any, *args: Any) -> Any:
+        if not was_chief:
+            hooks = [hook for hook in spec.training_hooks if type(hook).__name__ != "_OutfeedHostCallHook"]
+            spec = spec._replace(training_hooks=hooks, training_chief_hooks=())
+        return original(spec, *args)
+
+    with (
+        mock.patch.multiple(estimator, _config=run_config, _session_config=config),
+        _intercept(estimator, "_train_with_estimator_spec", train),
+    ):
+        yield
 
 
 def train_batch_size(estimator: Any) -> int | None:

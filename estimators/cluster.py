@@ -1,0 +1,65 @@
+"""This process's place in the cluster that `TF_CONFIG` describes. It needs no TensorFlow."""
+
+import dataclasses
+import json
+import os
+import re
+from typing import NoReturn
+
+from estimators.errors import UsageError
+
+CHIEF, WORKER, SERVER, EVALUATOR = "chief", "worker", "ps", "evaluator"
+
+_EXAMPLE = '{"cluster": {"chief": ["a:2222"], "worker": ["b:2222"]}, "task": {"type": "worker", "index": 0}}'
+
+
+@dataclasses.dataclass(frozen=True)
+class Member:
+    job: str
+    workers: int  # The chief is one of them.
+    index: int  # Among the workers, where the chief is 0; or within another job.
+    servers: int
+    has_evaluator: bool
+
+    @property
+    def trains(self) -> bool:
+        return self.job in (CHIEF, WORKER)
+
+    @property
+    def has_servers(self) -> bool:
+        return self.servers > 0
+
+
+def member() -> Member | None:
+    """Returns None outside a cluster, and for a chief that is alone in it."""
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        jobs, task = dict(config.get("cluster") or {}), dict(config.get("task") or {})
+    except (ValueError, TypeError, AttributeError) as error:
+        _refuse(f"it is not a JSON object ({error})")
+    if not jobs:
+        return None
+    for job, addresses in jobs.items():
+        if job not in (CHIEF, WORKER, SERVER, EVALUATOR):
+            _refuse(f"it has the job {job!r}, and the jobs are chief, worker, ps and evaluator")
+        if not isinstance(addresses, list) or not all(re.fullmatch(r"\S+:\d+", str(a)) for a in addresses):
+            _refuse(f"the job {job} is not a list of host:port")
+    if len(jobs.get(CHIEF, ())) != 1:
+        _refuse("it needs exactly one chief. Move the first worker there")
+    job, index = str(task.get("type")), task.get("index")
+    size = 1 if job == EVALUATOR else len(jobs.get(job, ()))
+    if not isinstance(index, int) or not 0 <= index < size:
+        _refuse(f"its task is {task}, which the cluster does not have")
+    workers, servers = 1 + len(jobs.get(WORKER, ())), len(jobs.get(SERVER, ()))
+    found = Member(job, workers, index + (job == WORKER), servers, has_evaluator=bool(jobs.get(EVALUATOR)))
+    return None if found == Member(CHIEF, 1, 0, 0, has_evaluator=False) else found
+
+
+def share_of_data() -> tuple[int, int]:
+    """Returns how many workers read the training data, and which of them this is."""
+    found = member()
+    return (found.workers, found.index) if found and found.trains else (1, 0)
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise UsageError(f"TF_CONFIG is set, but {problem}. It looks like {_EXAMPLE}.")

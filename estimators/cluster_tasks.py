@@ -1,0 +1,110 @@
+"""What a member of a cluster does around training: serving, waiting for the others, and leaving."""
+
+import contextlib
+import copy
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimators import cluster, files
+from estimators.compat import internals
+from estimators.console import log
+from estimators.errors import Error, UsageError
+
+_POLL_SECS = 0.5
+_PEER_ERRORS = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+
+_servers: dict[str, Any] = {}  # By address. TensorFlow cannot stop one, so it is kept for the next run.
+
+
+def serve_parameters(config: Any, member: cluster.Member) -> None:
+    """Holds variables for the workers until each of them has finished."""
+    server = _server(config, _session_config(config, member))
+    log.info("Serving parameters to %d worker(s).", member.workers)
+    with tf.Graph().as_default():
+        finished = _finished_workers(member, member.index).size()
+        with tf.Session(server.target, config=_session_config(config, member)) as session:
+            while session.run(finished) < member.workers:  # A blocking call would not notice a signal.
+                time.sleep(_POLL_SECS)
+    time.sleep(_POLL_SECS)  # The last worker is still closing its session.
+    log.info("Every worker has finished.")
+
+
+@contextlib.contextmanager
+def as_worker(estimator: Any, member: cluster.Member | None) -> Iterator[None]:
+    """Inside, the estimator trains through this task's server, and writes only if it is the chief."""
+    if member is None:
+        yield
+        return
+    config = estimator.config
+    session_config = _session_config(config, member, internals.session_config(estimator))
+    server = _server(config, session_config)
+    log.info("This is %s %d. Waiting for the rest of the cluster.", config.task_type, config.task_id)
+    if member.has_servers and config.is_chief:
+        # Without filters, a session waits for every task. So none can start after the others have left.
+        with tf.Session(server.target, tf.Graph()) as session:
+            session.list_devices()
+    # Without parameter servers every worker has variables of its own, to initialize or restore.
+    owns_variables = config.is_chief or not member.has_servers
+    with internals.in_cluster(estimator, server.target, session_config, owns_variables):
+        yield
+    for index in range(member.servers):
+        with tf.Graph().as_default():
+            leave = _finished_workers(member, index).enqueue(member.index)
+            tf.Session(server.target, config=_only(f"/job:ps/task:{index}", _own_task(config))).run(leave)
+
+
+class LostMemberHook(tf.train.SessionRunHook):
+    """Ends the run when a peer has gone. TensorFlow alone would try again for ever."""
+
+    def after_create_session(self, session: tf.Session, coord: Any) -> None:
+        internals.on_failed_run(session, self._explain)
+
+    @staticmethod
+    def _explain(error: tf.errors.OpError) -> None:
+        if isinstance(error, _PEER_ERRORS):
+            raise Error(
+                f"Lost a member of the cluster ({files.reason(error)}). "
+                "Start all its tasks again, and they resume from the last checkpoint."
+            ) from error
+
+
+def _session_config(config: Any, member: cluster.Member, base: Any = None) -> tf.ConfigProto:
+    session_config = copy.deepcopy(base) if base else tf.ConfigProto()
+    session_config.allow_soft_placement = True
+    session_config.device_filters[:] = [_own_task(config), *(["/job:ps"] if member.has_servers else [])]
+    if not member.trains:
+        session_config.device_filters[:] = [_own_task(config)]
+    if not member.has_servers:
+        session_config.experimental.collective_group_leader = "/job:chief/replica:0/task:0"
+    return session_config
+
+
+def _only(*tasks: str) -> tf.ConfigProto:
+    return tf.ConfigProto(device_filters=tasks)
+
+
+def _own_task(config: Any) -> str:
+    return f"/job:{config.task_type}/task:{config.task_id}"
+
+
+def _server(config: Any, session_config: tf.ConfigProto) -> Any:
+    jobs = {job: tasks for job, tasks in config.cluster_spec.as_dict().items() if job != cluster.EVALUATOR}
+    address = jobs[config.task_type][config.task_id]
+    if address not in _servers:
+        try:
+            _servers[address] = tf.distribute.Server(
+                jobs, config.task_type, config.task_id, "grpc", session_config
+            )
+        except tf.errors.OpError as error:
+            raise UsageError(
+                f"Cannot listen on {address} ({files.reason(error)}). Is that task running already?"
+            ) from None
+    return _servers[address]
+
+
+def _finished_workers(member: cluster.Member, server: int) -> tf.FIFOQueue:
+    with tf.device(f"/job:ps/task:{server}"):
+        return tf.FIFOQueue(member.workers, tf.int32, shared_name="finished_workers")

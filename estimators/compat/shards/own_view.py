@@ -1,0 +1,124 @@
+"""Giving each replica's thread the view of the graph that it would have if it were alone.
+
+tf.distribute builds all replicas in one graph. Left at that, replica 1 would find replica 0's losses and
+update ops in the collections, and none of its own under the scope that it asks for.
+"""
+
+import collections
+import contextlib
+import copy
+import importlib
+import re
+import threading
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any
+from unittest import mock
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import variable_scope
+
+_VARIABLE_STORE = variable_scope._VARSTORE_KEY
+
+
+class _PerThread(MutableMapping[Any, Any]):
+    """Is `shared`, except in a thread that has been given a mapping of its own."""
+
+    def __init__(self, shared: MutableMapping[Any, Any]) -> None:
+        self.shared, self.local = shared, threading.local()
+
+    @property
+    def _mine(self) -> MutableMapping[Any, Any]:
+        return getattr(self.local, "mapping", self.shared)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._mine[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._mine[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del self._mine[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._mine)
+
+    def __len__(self) -> int:
+        return len(self._mine)
+
+
+class OwnViews:
+    """Replica 0 and the main thread keep the real collections. Each other replica works on a copy."""
+
+    def __init__(self, count: int) -> None:
+        self._graph = tf.get_default_graph()
+        self._collections = _PerThread(self._graph._collections)
+        self._copies = [_copy_of(self._graph._collections) for _ in range(1, count)]
+        self._layer_numbers = _PerThread(_keras_backend().get_default_graph_uid_map())
+        self._first_layer_numbers = collections.defaultdict(int, self._layer_numbers.shared)
+        self._keys: dict[int, list[Any]] = {}  # A variable's id -> the collections that it is in.
+        self._main_thread = threading.current_thread()
+        self._local = threading.local()
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        with (
+            mock.patch.object(self._graph, "_collections", self._collections),
+            mock.patch.object(self._graph, "get_collection", self._get_collection),
+            mock.patch.dict(_keras_backend().PER_GRAPH_OBJECT_NAME_UIDS, {self._graph: self._layer_numbers}),
+            tf.variable_creator_scope(self._note_collections),
+        ):
+            yield
+
+    @contextlib.contextmanager
+    def of_replica(self, index: int) -> Iterator[None]:
+        """Enter it in the replica's thread."""
+        if not index:
+            yield
+            return
+        self._collections.local.mapping = self._copies[index - 1]
+        self._layer_numbers.local.mapping = self._first_layer_numbers.copy()
+        self._local.prefix = f"{self._graph.get_name_scope()}/"
+        # With reuse on, it would get replica 0's variables without building their regularizers.
+        tf.get_variable_scope()._reuse = False
+        with tf.variable_creator_scope(self._as_if_created):
+            yield
+
+    def _note_collections(self, create: Callable[..., Any], **options: Any) -> Any:
+        variable = create(**options)
+        self._keys[id(variable)] = [
+            key for key, items in self._collections.shared.items() if items and items[-1] is variable
+        ]
+        if threading.current_thread() is self._main_thread:  # An optimizer's slot, made once for all.
+            for own in self._copies:
+                self._enlist(variable, own)
+        return variable
+
+    def _as_if_created(self, find: Callable[..., Any], name: str | None = None, **options: Any) -> Any:
+        variable = find(name=name and name.replace(self._local.prefix, "", 1), **options)
+        self._enlist(variable, self._collections)
+        return variable
+
+    def _enlist(self, variable: Any, own: MutableMapping[Any, Any]) -> None:
+        for key in self._keys[id(variable)]:
+            own.setdefault(key, []).append(variable)
+
+    def _get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        items = list(self._collections.get(name, ()))
+        if scope is None:
+            return items
+        prefix = getattr(self._local, "prefix", "")
+        pattern = re.compile(scope.removeprefix(prefix))
+        return [
+            item for item in items if hasattr(item, "name") and pattern.match(item.name.removeprefix(prefix))
+        ]
+
+
+def _copy_of(shared: MutableMapping[Any, Any]) -> dict[Any, list[Any]]:
+    own = {key: list(items) for key, items in shared.items()}
+    store = copy.copy(variable_scope._get_default_variable_store())
+    store._vars, store._partitioned_vars = dict(store._vars), dict(store._partitioned_vars)
+    return {**own, _VARIABLE_STORE: [store]}
+
+
+def _keras_backend() -> Any:
+    return importlib.import_module(tf.keras.backend.get_uid.__module__)

@@ -1,0 +1,105 @@
+"""Finding, without a TPU, what would stop a program on one."""
+
+import re
+import traceback
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimators import files
+from estimators.compat import described_tpu, internals
+from estimators.console import log, no_deprecation_notices
+from estimators.errors import UsageError
+
+_DEFAULT_SHARDS = 8
+_LIBRARY_FILE = re.compile(
+    r"[/\\](tensorflow\w*|tf_slim|tf_keras|keras|estimators)[/\\]|[/\\](six|contextlib).py$"
+)
+_NOT_PROVED = (
+    "This does not prove that the model fits in a TPU's memory, that the TPU's own compiler takes every op, "
+    "that the TPU can read your data, or that evaluation, prediction and the host_call work."
+)
+
+
+def check_tpu(
+    estimator: Any, input_fn: Callable[..., Any], num_shards: int | None = None, tpu_name: str | None = None
+) -> None:
+    """Builds the real TPU training graph, and compiles a step with XLA on the CPU. It runs and writes nothing.
+
+    Args:
+        estimator: A TPUEstimator with a `train_batch_size`. Its `use_tpu` does not matter.
+        input_fn: The one for training.
+        num_shards: TPU cores. By default, those of the `TPUConfig`, or 8.
+        tpu_name: The TPU that is meant, which is not contacted. Any but `local` needs a bucket.
+
+    Raises:
+        UsageError: It lists what was found.
+    """
+    batch_size = internals.train_batch_size(estimator)
+    if not batch_size:
+        raise UsageError("Only a TPUEstimator with a train_batch_size can be checked.")
+    num_shards = num_shards or estimator.config.tpu_config.num_shards or _DEFAULT_SHARDS
+    problems = []
+    if tpu_name not in (None, "local") and files.is_local(estimator.model_dir):
+        problems.append(
+            f"model_dir is {estimator.model_dir}, on this machine's disk, which the TPU {tpu_name} cannot "
+            "reach. Use a bucket."
+        )
+    if batch_size % num_shards:
+        problems.append(
+            f"The batch size is {batch_size}, which {num_shards} cores cannot share. Use a multiple of {num_shards}."
+        )
+    else:
+        with no_deprecation_notices():
+            problems += _problems_of_the_step(estimator, input_fn, num_shards)
+    if problems:
+        raise UsageError("\n- ".join(["This would not train on a TPU:", *problems]))
+    log.info("The check found no problem. %s", _NOT_PROVED)
+
+
+def _problems_of_the_step(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> list[str]:
+    with described_tpu.described(num_shards):
+        log.info("Building the graph for %d TPU cores.", num_shards)
+        try:
+            step = described_tpu.build(estimator, input_fn, num_shards)
+        except UsageError:
+            raise
+        except (ValueError, TypeError, RuntimeError, NotImplementedError) as error:
+            return [_explain_build(error)]
+        if step.leaves_the_tpu:
+            log.warning(
+                "The model uses outside_compilation, which the CPU cannot stand in for; not compiling."
+            )
+            return []
+        log.info("Compiling a step with XLA.")
+        with tf.Graph().as_default() as graph:
+            try:
+                described_tpu.compile_on_cpu(step)
+            except tf.errors.OpError as error:
+                return [_explain_compile(error, graph)]
+    return []
+
+
+def _explain_build(error: Exception) -> str:
+    if "must have static shape" in str(error):
+        return (
+            f"The input has a dynamic shape. {error} Batch with drop_remainder=True, and pad or set_shape "
+            "the other axes."
+        )
+    place = _users_line(traceback.extract_tb(error.__traceback__))
+    return f"The TPU graph cannot be built{place}: {error}"
+
+
+def _explain_compile(error: tf.errors.OpError, graph: tf.Graph) -> str:
+    ops = {op.name: op for op in graph.get_operations()}
+    for name in re.findall(r"\{\{node ([^}]+)\}\}", error.message):
+        if op := ops.get(name):
+            why = "XLA has no kernel for it" if "No registered" in error.message else files.reason(error)
+            return f"The op {op.type}{_users_line(op.traceback)} cannot be compiled: {why}."
+    return f"The step cannot be compiled: {files.reason(error)}."
+
+
+def _users_line(frames: Iterable[Any]) -> str:
+    own = [frame for frame in frames if not _LIBRARY_FILE.search(frame.filename)]
+    return f" at {own[-1].filename}, line {own[-1].lineno}," if own else ""
