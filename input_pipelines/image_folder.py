@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Sequence
@@ -40,11 +41,8 @@ def source(settings: ImageSetParams, for_training: bool) -> ImageSource:
 
         return bad_records.without_bad_records(indices.map(read, os.cpu_count()), settings.skip_bad_records)
 
-    folder = os.path.basename(
-        settings.dataset.rstrip("/") if "://" in settings.dataset else os.path.abspath(settings.dataset)
-    )
     return ImageSource(
-        name=f"{folder}_{settings.image_size}{'_grey' if settings.grey else ''}",
+        name=_run_name(settings),
         side=settings.image_size,
         colors=colors,
         nclass=0,
@@ -53,6 +51,12 @@ def source(settings: ImageSetParams, for_training: bool) -> ImageSource:
         train_after=lambda seen: examples(train, Dataset.range(len(train)).shuffle(len(train)).repeat()),
         test=lambda: examples(test, Dataset.range(len(test))),
     )
+
+
+def _run_name(settings: ImageSetParams) -> str:
+    folder = os.path.basename(os.path.abspath(settings.dataset))
+    safe = re.sub(r"[*?\[\]]", "_", folder)  # In a checkpoint's path, these would be wildcards.
+    return f"{safe}_{settings.image_size}{'_grey' if settings.grey else ''}"
 
 
 def _split(folder: str, for_training: bool) -> tuple[list[str], list[str]]:

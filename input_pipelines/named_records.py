@@ -112,7 +112,7 @@ def source(settings: ImageSetParams, for_training: bool) -> ImageSource:
     parsers = [functools.partial(_parse, form=member) for member in members]
 
     def merged(streams: list[Dataset]) -> Dataset:
-        kept = [_with_colors(stream, member) for stream, member in zip(streams, members, strict=True)]
+        kept = [_fitted(stream, member) for stream, member in zip(streams, members, strict=True)]
         return kept[0] if len(kept) == 1 else _alternating(kept)
 
     def train_after(seen: int) -> Dataset:
@@ -149,9 +149,12 @@ def _checked_shards(
         other_colors = (~_has_colors(example, form), f"has an image without exactly {form.colors} channel(s)")
         return decoding.first_problem((tf.not_equal(problem, ""), problem), other_colors), example
 
-    records.check_start(found, functools.partial(_parse, form=form), reader.skip_bad_records)
-    # If every image were dropped, training would wait for ever.
-    records.check_start(found, parse_strictly, skip_bad_records=True)
+    try:
+        records.check_start(found, parse_strictly, skip_bad_records=False)
+    except UsageError:
+        # Other channels are no fault, unless every image has them: then training would wait for ever.
+        records.check_start(found, functools.partial(_parse, form=form), reader.skip_bad_records)
+        records.check_start(found, parse_strictly, skip_bad_records=True)
     return found
 
 
@@ -179,24 +182,24 @@ def _parse(serialized: tf.Tensor, form: _Format) -> tuple[tf.Tensor, dict[str, t
         ),
     )
 
-    def fitted() -> tf.Tensor:
-        if not form.is_resized:
-            return tf.cast(image, tf.float32)
-        middle = image[rows : size[0] - rows, columns : size[1] - columns]
-        return tf.raw_ops.ResizeArea(images=middle[None], size=[form.side, form.side])[0]
-
-    pixels = tf.cond(tf.equal(problem, ""), fitted, lambda: tf.zeros([0, 0, 0]))
     label = features.pop(label_key) - form.first_label
-    return problem, {**features, "x": tf.ensure_shape(pixels, [None, None, None]), "label": label}
+    return problem, {**features, "x": image, "label": label}
 
 
 def _has_colors(example: dict[str, tf.Tensor], form: _Format) -> tf.Tensor:
     return tf.equal(tf.shape(example["x"])[2], form.colors)
 
 
-def _with_colors(examples: Dataset, form: _Format) -> Dataset:
-    """The original drops the grey images of a colour set. Doing so keeps its numbering of the test images."""
-    return examples.filter(lambda example: _has_colors(example, form))
+def _fitted(examples: Dataset, form: _Format) -> Dataset:
+    def fit(example: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        image, (rows, columns) = example["x"], form.margins
+        if form.is_resized:
+            middle = image[None, rows : -rows or None, columns : -columns or None]
+            image = tf.raw_ops.ResizeArea(images=middle, size=[form.side, form.side])[0]
+        return {**example, "x": tf.cast(image, tf.float32)}
+
+    # The original drops the grey images of a colour set. Doing so keeps its numbering of the test images.
+    return examples.filter(lambda example: _has_colors(example, form)).map(fit, os.cpu_count())
 
 
 def _alternating(streams: list[Dataset]) -> Dataset:

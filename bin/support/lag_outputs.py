@@ -14,7 +14,7 @@ from PIL import Image
 from bin.support import lag_runs
 from estimators import eval_results, files
 from estimators.console import log
-from estimators.errors import UsageError
+from estimators.errors import Error, UsageError
 from estimators.progress import Progress
 from estimators.progressive import DataSet, as_iterator, data
 from input_pipelines.decoding import MAX_PIXELS
@@ -43,13 +43,17 @@ def evaluate(settings: LagEvalParams) -> dict[str, Any]:
         "lod": trained.lod,
         "images": count,
         **{
-            name: np.float32(super_resolution.PIXEL_LEVELS * math.sqrt(total / count))
+            name: round(super_resolution.PIXEL_LEVELS * math.sqrt(total / count), 4)
             for name, total in zip(_SCORES, squares, strict=True)
         },
     }
     if skipped := data.report_skipped(dataset):
         metrics["skipped_records"] = skipped
-    return eval_results.record(model.train_dir, dataset.name, metrics)
+    try:
+        return eval_results.record(model.train_dir, dataset.name, metrics)
+    except Error as error:  # Someone else's run may be read-only.
+        log.warning("%s", error)
+        return metrics
 
 
 def draw_candidates(settings: LagCandidatesParams, indices: Sequence[int]) -> None:

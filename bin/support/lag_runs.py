@@ -37,7 +37,9 @@ def train(settings: LagMainParams, given: Collection[str]) -> None:
     if settings.reset:
         model.reset_files()
     print(model.train_dir, flush=True)
-    model.train(dataset, model.schedule(settings.total_kimg), settings=dataclasses.asdict(images), **options)
+    # With these, evaluation finds the data again, and can read any folder as this data was read.
+    saved = {**dataclasses.asdict(images), "image_size": dataset.height, "grey": dataset.colors == 1}
+    model.train(dataset, model.schedule(settings.total_kimg), settings=saved, **options)
 
 
 def _picked(settings: object, names: Collection[str]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from estimators.progressive.model import Model, ModelPro
 
 _KEPT_CHECKPOINTS = 5
-_PREFETCHED_BATCHES = 16
+_PREFETCHED_BATCHES = 2
 _FIXED_SETTINGS = ("batch",)  # It turns the step into a place in the schedule.
 
 

@@ -30,7 +30,7 @@ def held_out_set(name, data_dir):
 def test_cifar10_keeps_its_pixels_flips_in_training_and_drops_grey_images(tmp_path, monkeypatch):
     monkeypatch.setenv("ML_DATA", str(tmp_path))
     image = pixels(0, 32, 32, 3)
-    write_shard(tmp_path / "cifar10-train.tfrecord", [record(image)], "GZIP")
+    write_shard(tmp_path / "cifar10-train.tfrecord", [record(image)] * 400, "GZIP")
     write_shard(
         tmp_path / "cifar10-test.tfrecord", [record(image, 3), record(image[..., 0], 4), record(image, 5)]
     )
@@ -148,11 +148,11 @@ def write_numbered(folder, numbers):
 
 
 def test_held_out_images_stay_held_out_when_the_folder_moves_and_grows(tmp_path):
-    dataset, train, test = split_of(write_numbered(tmp_path / "photos", range(60)))
-    assert dataset.name == "photos_2_grey"
+    dataset, train, test = split_of(write_numbered(tmp_path / "photos [1]", range(60)))
+    assert dataset.name == "photos _1__2_grey"
     assert sorted([*train, *test]) == list(range(60))
     assert 2 <= len(test) <= 12
-    moved = write_numbered(shutil.copytree(tmp_path / "photos", tmp_path / "moved"), range(60, 90))
+    moved = write_numbered(shutil.copytree(tmp_path / "photos [1]", tmp_path / "moved"), range(60, 90))
     assert split_of(moved)[2] & set(range(60)) == test
 
 

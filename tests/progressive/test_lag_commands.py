@@ -2,7 +2,6 @@
 
 import io
 import json
-import pathlib
 import shutil
 import signal
 
@@ -37,7 +36,7 @@ def no_data_directory(monkeypatch):
 @pytest.fixture(scope="module")
 def data_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("records")
-    write_shard(folder / "mnist-train.tfrecord", map(record, pixels(0, 20, 28, 28)))
+    write_shard(folder / "mnist-train.tfrecord", map(record, pixels(0, 300, 28, 28)))
     write_shard(folder / "mnist-test.tfrecord", map(record, TEST_IMAGES))
     return folder
 
@@ -105,8 +104,6 @@ def test_candidates(run, tmp_path):
     np.testing.assert_array_equal(cells[0], originals)
     np.testing.assert_allclose(cells[1], repeated(originals), atol=0.51)
     assert (cells[2] != cells[4]).any()
-    lag_candidates.main([f"--ckpt={run}", "--samples=9", "--ncand=1", "--bicubic", f"--save_to={path}"])
-    np.testing.assert_allclose(np.asarray(Image.open(path))[:, 3 * 28 :], cells[2, 2].astype(int), atol=1)
     with pytest.raises(UsageError, match="samples has 11, but mnist has only the test images 0 to 10"):
         lag_candidates.main([f"--ckpt={run}", "--samples=11", f"--save_to={path}"])
     assert snapshot(run) == before
@@ -122,16 +119,18 @@ def test_evaluation_scores_each_image_once(run, tmp_path, capsys):
     assert eval_lines(run) == [scores]
     assert (scores["global_step"], scores["lod"], scores["images"]) == (12, 2, 11)
 
-    lag_candidates.main([f"--ckpt={run}", "--samples=0-10", "--ncand=1", f"--save_to={tmp_path}/all.png"])
+    path = tmp_path / "all.png"
+    lag_candidates.main([f"--ckpt={run}", "--samples=0-10", "--ncand=1", "--bicubic", f"--save_to={path}"])
+    cells = np.asarray(Image.open(path), float).reshape(11, 28, 4, 28).transpose(2, 0, 1, 3)
     small = repeated(TEST_IMAGES)[:, ::4, ::4].astype(np.float32)
+    bicubic = np.array([Image.fromarray(image).resize((28, 28), Image.BICUBIC) for image in small])
+    np.testing.assert_allclose(cells[2], bicubic, atol=0.6)
     for name, images in {
-        "rmse": np.asarray(Image.open(tmp_path / "all.png"))[:, 56:].reshape(11, 28, 28),
+        "rmse": cells[3],
         "rmse_repeated": repeated(TEST_IMAGES),
-        "rmse_bicubic": [Image.fromarray(image).resize((28, 28), Image.BICUBIC) for image in small],
+        "rmse_bicubic": bicubic,
     }.items():
-        assert scores[name] == pytest.approx(
-            np.sqrt(np.mean((np.array(images, float) - TEST_IMAGES) ** 2)), abs=0.02
-        )
+        assert scores[name] == pytest.approx(np.sqrt(np.mean((images - TEST_IMAGES) ** 2)), abs=0.02)
 
 
 def test_a_directory_laid_out_as_the_original_left_it(data_dir, run, monkeypatch, capsys):
@@ -148,6 +147,8 @@ def test_a_directory_laid_out_as_the_original_left_it(data_dir, run, monkeypatch
     assert fading["rmse"] == pytest.approx(steady["rmse"])
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Seed")
 def test_a_late_bad_image_saves_the_work_and_skipping_finishes_it(photos, tmp_path, capsys):
     flags = [*photos, *TINY, "--scale=2", "--batch=4", "--training_kimg=1", "--random_seed=1"]
     write_file(tmp_path / "my photos/train/zz.png", b"no image")
@@ -201,7 +202,8 @@ def test_memtest_keeps_nothing(photos, tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_a_seed_repeats_a_run_that_is_reset(photos, tmp_path, monkeypatch, capsys):
+@pytest.mark.filterwarnings("ignore:Seed")
+def test_a_seed_repeats_a_run_that_is_reset(photos, capsys):
     results = []
     for more in ([], ["--reset"]):
         lag_main.main([*photos, *ONE_PHASE, "--random_seed=3", *more])
@@ -222,7 +224,7 @@ def test_sigterm_saves_and_the_same_command_resumes(photos, tmp_path, capsys):
         trainer.send_signal(signal.SIGTERM)
         log = trainer.communicate()[1]
     assert (trainer.returncode, "Traceback" in log) == (143, False)
-    (stage,) = pathlib.Path(tmp_path).glob("runs/*/*/*/tf/stage_1")
+    (stage,) = tmp_path.glob("runs/*/*/*/tf/stage_1")
     (step,) = checkpoint_steps(stage)
     lag_main.main(flags)
     assert f"Resume step {step} " in capsys.readouterr().err

@@ -146,6 +146,7 @@ def test_variables_and_one_step(tmp_path, stage):
         assert with_blank_averages == pytest.approx(127.5 * np.sqrt(np.mean(real**2)), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_several_gpus_share_the_batch_and_the_variables_stay_on_the_cpu(tmp_path, monkeypatch):
     """The two GPUs are only names: soft placement runs their ops on the CPU."""
     monkeypatch.setattr(hardware, "gpus", lambda: ["/gpu:0", "/gpu:1"])
