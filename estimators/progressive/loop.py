@@ -17,6 +17,7 @@ from estimators.errors import UsageError
 from estimators.progressive import data, hardware, report, stages
 from estimators.progressive.data import DataSet
 from estimators.progressive.schedule import KIMG, TrainPhase, TrainSchedule
+from estimators.signals import StopSignals
 from estimators.training_run import TrainingRun, open_run
 
 if TYPE_CHECKING:
@@ -108,11 +109,7 @@ def _train_phase(
     def lod() -> float:
         return phase.lod(model.nimg_cur)
 
-    with (
-        _new_graph(model, run.step),
-        files.output_directory(stage_dir, "train_dir"),
-        contextlib.ExitStack() as run.cleanup,  # Each phase has its own progress bar.
-    ):
+    with _new_graph(model, run.step), files.output_directory(stage_dir, "train_dir"):
         ops = model.model(
             dataset=dataset,
             lod_start=phase.lod_start,
@@ -199,23 +196,27 @@ def _run_session(
     options = model.options
     global_step = tf.train.get_global_step()
     scaffold = tf.train.Scaffold(saver=saver)
-    hooks = run.hooks(_watched_loss(ops), scaffold, batch_size=options.batch)
-    hooks += [
-        report.HookReport(options.report_kimg * KIMG, options.batch),
-        tf.train.StopAtStepHook(last_step=last_step),
-    ]
     bad_data = None
-    with tf.train.MonitoredTrainingSession(
-        checkpoint_dir=run.config.model_dir,  # `run.hooks` has pointed its `checkpoint` file at ours.
-        scaffold=scaffold,
-        hooks=[*hooks, _ExposeSessionHook(model)],
-        config=hardware.session_config(options.log_device_placement),
-        save_checkpoint_secs=None,
-        save_summaries_steps=options.summary_steps,
-    ) as model.sess:
+    with (
+        _shared_hooks(run, _watched_loss(ops), scaffold, options.batch) as hooks,
+        tf.train.MonitoredTrainingSession(
+            checkpoint_dir=run.config.model_dir,  # Its `checkpoint` file now names `run.checkpoint`.
+            scaffold=scaffold,
+            hooks=[
+                *hooks,
+                report.HookReport(options.report_kimg * KIMG, options.batch),
+                tf.train.StopAtStepHook(last_step=last_step),
+                _ExposeSessionHook(model),
+            ],
+            config=hardware.session_config(options.log_device_placement),
+            save_checkpoint_secs=None,
+            save_summaries_steps=options.summary_steps,
+        ) as model.sess,
+    ):
+        run.signals.deferred = True
         while True:
             model.nimg_cur = options.batch * int(model.tf_sess.run(global_step))
-            if model.sess.should_stop():
+            if model.sess.should_stop() or run.signals.received:
                 break
             try:
                 train_step()
@@ -227,6 +228,20 @@ def _run_session(
     run.signals.raise_if_received()
     if run.step < last_step:
         raise UsageError(f"The data ended at step {run.step} of {last_step}. Make dataset.train repeat.")
+
+
+@contextlib.contextmanager
+def _shared_hooks(
+    run: TrainingRun, loss: tf.Tensor, scaffold: tf.train.Scaffold, batch: int
+) -> Iterator[list[tf.train.SessionRunHook]]:
+    """Yields one session's hooks. They do not see signals: a `train_step` may make several runs."""
+    with contextlib.ExitStack() as cleanup:
+        session_run = dataclasses.replace(run, signals=StopSignals(), cleanup=cleanup)
+        try:
+            yield session_run.hooks(loss, scaffold, batch_size=batch)
+        finally:
+            run.checkpoint = session_run.checkpoint
+            run.signals.deferred = False
 
 
 def _watched_loss(ops: Any) -> tf.Tensor:

@@ -42,7 +42,7 @@ class Model:
     Attributes:
         train_dir: The run directory: the one given, and below it `experiment_name`.
         params: The constructor's keywords. They name the run, and go to `model` and `add_summaries`.
-        sess: While training, the monitored session. Each of its runs counts as a step.
+        sess: While training, the monitored session. Its hooks fetch the reported values in each run.
         tf_sess: The plain session inside it, which runs no hooks.
         nimg_cur: The images seen before the current step.
         options: The `TrainOptions` in use.
@@ -162,7 +162,7 @@ class Model:
         If `self.ops` is set, the model is in the default graph already, as in MixMatch and FixMatch. Then it
         is restored into `self.session`, with its step in `self.tmp.step`, and the result is the model itself.
         """
-        if self.ops is not None:
+        if self.ops is not None and tf.global_variables():
             checkpoint = eval_sessions.find(self.checkpoint_dir, ckpt)
             variables.check_fits(checkpoint.path, tf.train.Scaffold())
             self.session = eval_sessions.restored_session(checkpoint)

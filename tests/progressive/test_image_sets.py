@@ -27,6 +27,7 @@ def held_out_set(name, data_dir):
     return open_set(ImageSetParams(str(name), str(data_dir)), for_training=False)
 
 
+@pytest.mark.slow
 def test_cifar10_keeps_its_pixels_flips_in_training_and_drops_grey_images(tmp_path, monkeypatch):
     monkeypatch.setenv("ML_DATA", str(tmp_path))
     image = pixels(0, 32, 32, 3)
@@ -87,6 +88,7 @@ def test_all_alternates_between_celeba_and_lsun(tmp_path):
     assert held_out_set("lsun_tower32", tmp_path).name == "tower32"
 
 
+@pytest.mark.slow
 def test_a_resumed_run_goes_on_in_the_file(tmp_path):
     blank = encode(np.zeros((28, 28), np.uint8))
     write_shard(tmp_path / "mnist-train.tfrecord", [record(blank, 1000 + label) for label in range(4000)])

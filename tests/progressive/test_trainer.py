@@ -92,6 +92,18 @@ def test_a_signal_saves_the_step_and_starts_no_other_phase(tmp_path, finishes_fr
     finishes_from(tmp_path, step)
 
 
+def test_a_signal_waits_for_a_step_of_several_runs(tmp_path, finishes_from):
+    class Toy(toy.Toy):
+        def train_step(self, data, lod, ops):
+            os.kill(os.getpid(), signal.SIGTERM)
+            self.sess.run(ops.level, {ops.lod: lod})
+            super().train_step(data, lod, ops)
+
+    with pytest.raises(Interrupted):
+        Toy(str(tmp_path)).train(toy.counting(), toy.schedule(), batch=BATCH)
+    finishes_from(tmp_path, 1)
+
+
 def test_a_missing_or_absolute_checkpoint_file_does_no_harm(copy, finishes_from):
     for path in stage(copy, 2).glob("model.ckpt-12.*"):
         path.unlink()
