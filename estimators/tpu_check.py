@@ -82,7 +82,7 @@ def _problems_of_the_step(estimator: Any, input_fn: Callable[..., Any], num_shar
 
 
 def _explain_build(error: Exception) -> str:
-    if "must have static shape" in str(error):
+    if re.search("must have (static shape|a fixed size)", str(error)):
         return (
             f"The input has a dynamic shape. {error} Batch with drop_remainder=True, and pad or set_shape "
             "the other axes."

@@ -78,7 +78,7 @@ def build(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> Step
         internals.before_training_session(on_tpu, stop),
         internals.tf1_control_flow_on_tpu(on_tpu),
     ):
-        tf.estimator.Estimator.train(on_tpu, input_fn, steps=1)
+        on_tpu.train(input_fn, steps=1)
     return steps[0]
 
 

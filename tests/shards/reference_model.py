@@ -104,7 +104,7 @@ def expected(shards, combine=np.mean):
         first = xs[0] @ weights["a/weights"]
         mean, variance = (
             DECAY * mean + (1 - DECAY) * first.mean(0),
-            DECAY * variance + (1 - DECAY) * first.var(0),
+            DECAY * variance + (1 - DECAY) * first.var(0, ddof=1),
         )
         gradients = [_gradients(weights, x, y) for x, y in zip(xs, ys, strict=True)]
         for name in weights:

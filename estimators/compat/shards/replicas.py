@@ -48,6 +48,7 @@ class Replicas:
         views = own_view.OwnViews(self.local_count)
         results = {}
 
+        @tf.autograph.experimental.do_not_convert
         def in_replica(index: int) -> None:
             with views.of_replica(index), tpu_function.tpu_shard_context(self.count):
                 results[index] = build_one(index)
