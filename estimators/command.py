@@ -13,18 +13,28 @@ from estimators.errors import Error, Interrupted
 from estimators.signals import StopSignals
 
 
-def run_command(main: Callable[[], object]) -> NoReturn:
+def prefer_onednn() -> None:
+    """Turns oneDNN on where TensorFlow leaves it off, as on AVX2. Call it before TensorFlow is imported.
+
+    There it speeds up batches, but in TensorFlow 2.22 it convolves a batch of one about 100 times slower.
+    """
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def run_command(main: Callable[[], object], *, single_images: bool = False) -> NoReturn:
     """Calls `main` and exits: 0, 2 for a user's mistake, 1 for a failure, 128 + n for signal n.
 
     Call it before TensorFlow is imported, which reads the environment once. The user's own settings win:
-    `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log.
+    `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log. A command that may run a network on
+    `single_images` leaves the choice of oneDNN to TensorFlow.
     """
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
         logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.CRITICAL)
     else:
         logging.getLogger("tensorflow").setLevel(logging.INFO)
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on some CPUs.
+    if not single_images:
+        prefer_onednn()
     try:
         with StopSignals(), no_deprecation_notices():
             # That a seed also applies to the input pipeline is what the user asked for.
