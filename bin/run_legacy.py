@@ -14,6 +14,10 @@ from collections.abc import Sequence
 
 _OUR_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _OPTIONS_WITH_VALUES = ("--check", "--tf1_packages", "--tf2_packages")
+_STAND_INS = {
+    f"object_detection.{name}": f"model_fns.object_detection.{name}"
+    for name in ("model_lib", "model_hparams")
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -26,13 +30,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Under `python -m`, an `estimators.py` in the user's folder would be found before ours.
     sys.path.insert(0, _OUR_ROOT)
     import estimators
-    from estimators.legacy import audience, check, launch
+    from estimators.legacy import audience, check, launch, stand_ins
 
     del sys.path[0]
     if options.check is not None:
         estimators.run_command(lambda: sys.exit(1 if check.check(os.path.expanduser(options.check)) else 0))
     for packages, gets_tf1 in ((options.tf1_packages, True), (options.tf2_packages, False)):
         audience.chosen.update(dict.fromkeys(filter(None, packages.split(",")), gets_tf1))
+    stand_ins.offer(_STAND_INS)
     if program[0] == "-m":
         launch.run_module(program[1], program[2:])
     elif os.access(program[0], os.R_OK):

@@ -6,21 +6,20 @@ from typing import Any, NamedTuple
 import tensorflow.compat.v1 as tf
 
 from input_pipelines import decoding
+from input_pipelines.detection import record_keys as keys
 
 Objects = dict[
     str, tf.Tensor
 ]  # Each has a row for each object. Boxes are normalized [ymin, xmin, ymax, xmax].
 
-_CORNERS = [f"image/object/bbox/{corner}" for corner in ("ymin", "xmin", "ymax", "xmax")]
-_TEXT, _LABEL = "image/object/class/text", "image/object/class/label"
 _IMAGE_TEXT, _IMAGE_LABEL = "image/class/text", "image/class/label"
 # Our key -> the record's key, its type, and its value when the record has none.
 _ATTRIBUTES = {
-    "weights": ("image/object/weight", tf.float32, 1),
-    "area": ("image/object/area", tf.float32, 0),
-    "is_crowd": ("image/object/is_crowd", tf.int64, 0),
-    "difficult": ("image/object/difficult", tf.int64, 0),
-    "group_of": ("image/object/group_of", tf.int64, 0),
+    "weights": (keys.WEIGHT, tf.float32, 1),
+    "area": (keys.AREA, tf.float32, 0),
+    "is_crowd": (keys.IS_CROWD, tf.int64, 0),
+    "difficult": (keys.DIFFICULT, tf.int64, 0),
+    "group_of": (keys.GROUP_OF, tf.int64, 0),
 }
 _IMAGE_CLASS_LISTS = {
     "verified_neg_classes": "image/neg_category_ids",
@@ -43,39 +42,39 @@ def parse(serialized: tf.Tensor, ids_by_text: Mapping[str, int]) -> tuple[tf.Ten
     As in the original, a box is dropped if it has a NaN, or text that the map lacks.
     """
     kinds = {
-        **dict.fromkeys(_CORNERS, tf.float32),
-        **dict.fromkeys([_TEXT, _IMAGE_TEXT], tf.string),
-        **dict.fromkeys([_LABEL, _IMAGE_LABEL, *_IMAGE_CLASS_LISTS.values()], tf.int64),
+        **dict.fromkeys(keys.EDGES, tf.float32),
+        **dict.fromkeys([keys.CLASS_TEXT, _IMAGE_TEXT], tf.string),
+        **dict.fromkeys([keys.CLASS_LABEL, _IMAGE_LABEL, *_IMAGE_CLASS_LISTS.values()], tf.int64),
         **{key: dtype for key, dtype, _ in _ATTRIBUTES.values()},
     }
     spec = {key: tf.io.FixedLenSequenceFeature([], dtype, allow_missing=True) for key, dtype in kinds.items()}
-    spec |= dict.fromkeys(["image/encoded", "image/source_id"], tf.io.FixedLenFeature([], tf.string, ""))
+    spec |= dict.fromkeys([keys.IMAGE, keys.SOURCE_ID], tf.io.FixedLenFeature([], tf.string, ""))
     record = tf.io.parse_single_example(serialized, spec)
 
-    image_problem, image = decoding.decode_rgb(record["image/encoded"])
+    image_problem, image = decoding.decode_rgb(record[keys.IMAGE])
     object_problem, objects = _objects(record, ids_by_text)
     image_classes = {name: record[key] for name, key in _IMAGE_CLASS_LISTS.items()}
     image_classes["image_classes"] = _class_ids(record[_IMAGE_TEXT], record[_IMAGE_LABEL], ids_by_text)
     problem = tf.where_v2(tf.equal(image_problem, ""), object_problem, image_problem)
-    return problem, Example(image, record["image/source_id"], objects, image_classes)
+    return problem, Example(image, record[keys.SOURCE_ID], objects, image_classes)
 
 
 def _objects(record: Mapping[str, Any], ids_by_text: Mapping[str, int]) -> tuple[tf.Tensor, Objects]:
-    classes = _class_ids(record[_TEXT], record[_LABEL], ids_by_text)
-    count = tf.size(record[_CORNERS[0]])
-    required = tf.stack([tf.size(values) for values in (classes, *(record[key] for key in _CORNERS))])
+    classes = _class_ids(record[keys.CLASS_TEXT], record[keys.CLASS_LABEL], ids_by_text)
+    count = tf.size(record[keys.EDGES[0]])
+    required = tf.stack([tf.size(values) for values in (classes, *(record[key] for key in keys.EDGES))])
     optional = tf.stack([tf.size(record[key]) for key, _, _ in _ATTRIBUTES.values()])
     is_ragged = tf.reduce_any(tf.not_equal(required, count)) | tf.reduce_any(
         tf.not_equal(optional, count) & (optional > 0)
     )
 
-    boxes = tf.stack([pad_or_cut(record[key], count) for key in _CORNERS], axis=1)
+    boxes = tf.stack([pad_or_cut(record[key], count) for key in keys.EDGES], axis=1)
     objects = {"boxes": boxes, "classes": pad_or_cut(classes, count)}
     objects |= {name: pad_or_cut(record[key], count, fill) for name, (key, _, fill) in _ATTRIBUTES.items()}
     problem = decoding.first_problem(
         (
             (count > 0) & tf.equal(tf.size(classes), 0),
-            f"has boxes, but neither {_LABEL} nor {_TEXT} with a label_map_path to look it up in",
+            f"has boxes, but neither {keys.CLASS_LABEL} nor {keys.CLASS_TEXT} with a label_map_path to look it up in",
         ),
         (is_ragged, "has image/object lists of different lengths"),
         (

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
 from input_pipelines import decoding, records, shards
-from input_pipelines.detection import augmentation, examples
+from input_pipelines.detection import augmentation, checking, examples, record_keys
 from input_pipelines.records import Dataset
 from params import label_map
 from params.common import ReaderParams
@@ -37,10 +37,6 @@ class InputPipeline:
     skip_bad_records: bool = False
     on_tpu: bool = False
 
-    def check(self) -> None:
-        """Reads the first records, so that most mistakes show before a model is built."""
-        records.check_start(self._shards, self._parser, self.skip_bad_records)
-
     def dataset(self, batch_size: int) -> Dataset:
         reader = self.reader
         settings = ReaderParams(
@@ -52,8 +48,8 @@ class InputPipeline:
             followup_shuffle_buffer_size=reader.shuffle_buffer_size * reader.shuffle,
         )
         parsed = records.examples(
-            self._shards,
-            self._parser,
+            self._shards(),
+            self._parser(),
             settings,
             is_training=self.is_training,
             on_tpu=self.on_tpu,
@@ -70,16 +66,14 @@ class InputPipeline:
             max(reader.num_prefetch_batches, tf.data.AUTOTUNE)
         )
 
-    @functools.cached_property
     def _shards(self) -> list[shards.Shard]:
         pipeline.check_paths(self.reader)
         patterns = self.reader.tf_record_input_reader.input_path
-        found = shards_matching(patterns)
+        found = [shards.describe(path) for path in checking.find_records(patterns)]
         if not any(shard.size for shard in found):
             raise UsageError(f"{self.reader.where} has no records: {', '.join(patterns)} is empty.")
         return found
 
-    @functools.cached_property
     def _parser(self) -> records.Parser:
         path = self.reader.label_map_path
         return functools.partial(examples.parse, ids_by_text=label_map.load(path).ids_by_text if path else {})
@@ -133,9 +127,5 @@ def decode_image(encoded: tf.Tensor) -> tf.Tensor:
 
 def decode_example(serialized: tf.Tensor) -> tf.Tensor:
     """As `decode_image`, for the image in a tf.Example."""
-    spec = {"image/encoded": tf.io.FixedLenFeature([], tf.string, "")}
-    return decode_image(tf.io.parse_single_example(serialized, spec)["image/encoded"])
-
-
-def shards_matching(patterns):
-    return [shards.describe(p) for pattern in patterns for p in sorted(tf.io.gfile.glob(pattern))]
+    spec = {record_keys.IMAGE: tf.io.FixedLenFeature([], tf.string, "")}
+    return decode_image(tf.io.parse_single_example(serialized, spec)[record_keys.IMAGE])

@@ -13,8 +13,7 @@ from model_fns.object_detection import fine_tuning, metrics, optimization
 from model_fns.object_detection.detector import Detector, Tensors, as_exported
 from model_fns.object_detection.shapes import filled_share, shape_of
 from params import label_map
-from params.detection import paths
-from params.detection.pipeline import Pipeline
+from params.detection.pipeline import Pipeline, eval_label_map_path
 
 Modes = tf.estimator.ModeKeys
 
@@ -150,16 +149,9 @@ class ModelFn:
                 labels.get("groundtruth_is_crowd"),
                 labels.get("groundtruth_difficult"),
             ),
-            categories(self.pipeline),
+            label_map.load(eval_label_map_path(self.pipeline)).categories,
             metrics.Options.from_eval_config(self.pipeline.eval_config),
         )
-
-
-def categories(pipeline: Pipeline) -> Mapping[int, str]:
-    """The classes that are scored: those of the first eval reader's label map."""
-    reader = pipeline.first_eval_reader
-    paths.check(reader.label_map_path, f"{reader.where}.label_map_path")
-    return label_map.load(reader.label_map_path).categories
 
 
 def _with_least_padding(labels: Tensors) -> Tensors:

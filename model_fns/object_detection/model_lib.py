@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import UsageError, evaluation, files
+from estimators import evaluation, files
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth
@@ -18,7 +18,7 @@ from model_fns.object_detection.ssd import SsdDetector
 from params.detection import pipeline, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.model import FixedShapeResizer, Model
+from params.detection.model import Model
 from params.detection.pipeline import Pipeline
 from params.detection.training import TrainConfig
 
@@ -165,7 +165,7 @@ def create_estimator_and_inputs(
     with pipeline.errors_in(str(pipeline_config_path)):
         settings = Pipeline.of(configs)
         if use_tpu:
-            _check_fits_tpu(settings)
+            pipeline.check_fits_tpu(settings, num_shards)
 
     if hours := settings.train_config.keep_checkpoint_every_n_hours:
         run_config = run_config.replace(keep_checkpoint_every_n_hours=hours)
@@ -187,7 +187,7 @@ def create_estimator_and_inputs(
     else:
         estimator = tf.estimator.Estimator(model_fn, config=run_config, params=params)
     if save_final_config and run_config.is_chief:
-        save_config(configs, estimator.model_dir)
+        save_config(configs, estimator.model_dir, str(pipeline_config_path))
 
     train_reader_once = copy.deepcopy(configs["train_input_config"])
     train_reader_once.sample_1_of_n_examples = sample_1_of_n_eval_on_train_examples
@@ -213,18 +213,12 @@ def create_estimator_and_inputs(
     }
 
 
-def _check_fits_tpu(settings: Pipeline) -> None:
-    resizer = settings.model.image_resizer
-    if not isinstance(resizer, FixedShapeResizer) and not resizer.pad_to_max_dimension:
-        raise UsageError(
-            "A TPU needs images of one size. Set the image_resizer's pad_to_max_dimension to true."
-        )
-
-
-def save_config(configs: Configs, directory: str) -> None:
-    path = os.path.join(directory, pipeline.FILE_NAME)
-    with files.output_directory(directory, "model_dir"):
-        files.write_atomically(path, pipeline.to_text(configs).encode())
+def save_config(configs: Configs, model_dir: str, source: str) -> None:
+    """Never writes over the user's own file, `source`, whose comments would be lost."""
+    path = os.path.join(model_dir, pipeline.FILE_NAME)
+    if os.path.realpath(path) != os.path.realpath(os.path.expanduser(source)):
+        with files.output_directory(model_dir, "model_dir"):
+            files.write_atomically(path, pipeline.to_text(configs).encode())
 
 
 def create_train_and_eval_specs(

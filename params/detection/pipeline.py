@@ -15,7 +15,7 @@ from params import text_proto
 from params.detection import edits, paths, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.model import Model
+from params.detection.model import KeepAspectRatioResizer, Model
 from params.detection.schema import MESSAGES
 from params.detection.training import TrainConfig
 
@@ -119,6 +119,24 @@ def check_paths(reader: InputReader) -> None:
         paths.check(pattern, f"{reader.where}.tf_record_input_reader.input_path")
     if reader.label_map_path:
         paths.check(reader.label_map_path, f"{reader.where}.label_map_path")
+
+
+def eval_label_map_path(pipeline: Pipeline) -> str:
+    """The classes that are scored are those of the first eval reader's map."""
+    reader = pipeline.first_eval_reader
+    paths.check(reader.label_map_path, f"{reader.where}.label_map_path")
+    return reader.label_map_path
+
+
+def check_fits_tpu(pipeline: Pipeline, num_shards: int) -> None:
+    resizer, batch_size = pipeline.model.image_resizer, pipeline.train_config.batch_size
+    if isinstance(resizer, KeepAspectRatioResizer) and not resizer.pad_to_max_dimension:
+        raise UsageError("A TPU needs images of one size. Set the resizer's pad_to_max_dimension to true.")
+    if batch_size % num_shards:
+        raise UsageError(
+            f"The batch size is {batch_size}, which {num_shards} shards cannot share. "
+            "Make it a multiple of num_shards."
+        )
 
 
 @contextlib.contextmanager

@@ -29,7 +29,8 @@ def imports_in(package):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_point_one_way(package):
     forbidden = MAY_IMPORT.keys() - MAY_IMPORT[package] - {package}
-    assert not [(path, name) for path, name in imports_in(package) if name.split(".")[0] in forbidden]
+    found = {(path.name, name) for path, name in imports_in(package) if name.split(".")[0] in forbidden}
+    assert found <= {("model_lib.py", "input_pipelines.detection")}  # It joins a model to its inputs.
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)

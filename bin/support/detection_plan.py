@@ -1,0 +1,77 @@
+"""What a detection command is going to do, checked as far as it can be without TensorFlow."""
+
+import dataclasses
+import os
+from typing import Any
+
+from estimators import UsageError
+from estimators.console import log
+from params import label_map
+from params.detection import paths, pipeline
+from params.detection.data import InputReader
+from params.detection.edits import Configs
+from params.detection.flags import RunParams
+from params.detection.pipeline import Pipeline
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    flags: RunParams
+    model_dir: str
+    configs: Configs
+    pipeline: Pipeline
+    trains: bool
+    on_validation_data: bool
+    on_training_data: bool
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        return _edits(self.flags)
+
+    @property
+    def readers(self) -> list[InputReader]:
+        """Those whose records will be read."""
+        training = [self.pipeline.train_input_reader] if self.trains or self.on_training_data else []
+        return training + ([self.pipeline.first_eval_reader] if self.on_validation_data else [])
+
+
+def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
+    """With `eval_training_data`, an evaluator reads that instead, and a trainer that evaluates reads both."""
+    if trains and (flags.run_once or flags.eval_timeout is not None):
+        raise UsageError(
+            "--run_once and --eval_timeout are for a command that only evaluates. Leave them out."
+        )
+    configs = pipeline.get_configs_from_pipeline_file(flags.pipeline_config_path, flags.config_override)
+    pipeline.merge_external_params_with_configs(configs, kwargs_dict=_edits(flags))
+    name = os.path.splitext(os.path.basename(flags.pipeline_config_path))[0]
+    with pipeline.errors_in(flags.pipeline_config_path):
+        plan = Plan(
+            flags,
+            flags.model_dir or f"train_{name}",
+            configs,
+            Pipeline.of(configs),
+            trains,
+            on_validation_data=evaluates and (trains or not flags.eval_training_data),
+            on_training_data=evaluates and flags.eval_training_data,
+        )
+        _check_paths(plan)
+    for path in {reader.label_map_path for reader in plan.readers if reader.label_map_path}:
+        label_map.load(path)
+    if not flags.model_dir:
+        log.info("No --model_dir is given; using %s.", os.path.abspath(plan.model_dir))
+    return plan
+
+
+def _edits(flags: RunParams) -> dict[str, Any]:
+    return {"batch_size": flags.train_batch_size, "train_steps": flags.num_train_steps}
+
+
+def _check_paths(plan: Plan) -> None:
+    for reader in plan.readers:
+        pipeline.check_paths(reader)
+    if plan.on_validation_data or plan.on_training_data:
+        pipeline.eval_label_map_path(plan.pipeline)
+    # A run that resumes no longer needs the checkpoint that it started from.
+    may_resume = "://" in plan.model_dir or os.path.exists(os.path.join(plan.model_dir, "checkpoint"))
+    if plan.trains and not may_resume and (checkpoint := plan.pipeline.train_config.fine_tune_checkpoint):
+        paths.check(checkpoint, "train_config.fine_tune_checkpoint")

@@ -1,0 +1,85 @@
+"""The flags of `bin.model_tpu_main`, `bin.model_main` and `bin.export_inference_graph`."""
+
+import dataclasses
+import re
+
+from estimators.errors import UsageError
+from params.common import ContinuousEvalParams, DeviceParams
+from params.fields import setting
+
+
+@dataclasses.dataclass(frozen=True)
+class RunParams(ContinuousEvalParams):
+    pipeline_config_path: str = setting("", "The pipeline.config.", is_path=True)
+    config_override: str = setting("", "Text in the config's format, which is merged over it.")
+    model_dir: str = setting(
+        "",
+        "Where checkpoints, summaries and results go. By default, train_<the config's name>.",
+        is_path=True,
+    )
+    num_train_steps: int | None = setting(None, "The step to stop at. By default, the config's.", minimum=1)
+    train_batch_size: int | None = setting(
+        None, "Images in a training step, over all shards. By default, the config's.", minimum=1
+    )
+    train_steps_per_eval: int = setting(2000, "Steps between evaluations, when doing both.", minimum=1)
+    eval_training_data: bool = setting(False, "Evaluate on the training data.")
+    sample_1_of_n_eval_examples: int = setting(1, "Evaluate on every n-th record.", minimum=1)
+    sample_1_of_n_eval_on_train_examples: int = setting(5, "The same, for the training data.", minimum=1)
+    max_eval_retries: int = setting(0, "Further tries after an InvalidArgumentError; negative for no limit.")
+    save_checkpoints_secs: int = setting(
+        600, "Seconds between checkpoints; with 0, save only to evaluate and to stop.", minimum=0
+    )
+    skip_bad_records: bool = setting(False, "Go on past unreadable records, and report how many there were.")
+    random_seed: int | None = setting(None, "Seeds initial weights, shuffling and augmentation.", minimum=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelTpuMainParams(RunParams, DeviceParams):
+    mode: str = setting("train", "What to do.", choices=("train", "eval", "train_and_eval"))
+    num_shards: int = setting(8, "TPU cores.", minimum=1)
+    iterations_per_loop: int = setting(100, "Steps that a TPU runs before it returns to the host.", minimum=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelMainParams(RunParams):
+    checkpoint_dir: str = setting(
+        "", "Only evaluate, following the checkpoints here. The results go to model_dir.", is_path=True
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportParams:
+    trained_checkpoint_prefix: str = setting(
+        "", "The checkpoint: a prefix, one of its files, or a directory for its newest.", is_path=True
+    )
+    output_directory: str = setting("", "Where the export goes.", is_path=True)
+    pipeline_config_path: str = setting(
+        "", "By default, the pipeline.config beside the checkpoint.", is_path=True
+    )
+    config_override: str = setting("", "Text in the config's format, which is merged over it.")
+    input_type: str = setting(
+        "image_tensor",
+        "Pixels, image files' bytes, or serialized tf.Examples.",
+        choices=("image_tensor", "encoded_image_string_tensor", "tf_example"),
+    )
+    input_shape: str = setting("", "For image_tensor: batch,height,width,3, with -1 for any size.")
+    additional_output_tensor_names: str = setting(
+        "", "More nodes to keep in the frozen graph, with commas between."
+    )
+    write_inference_graph: bool = setting(False, "Also write the graph before freezing, as text.")
+
+    def __post_init__(self) -> None:
+        if self.input_shape and self.input_type != "image_tensor":
+            raise UsageError(f"--input_shape does nothing for {self.input_type}. Leave it out.")
+        if not re.fullmatch(r"((-1|[1-9]\d{0,5}),){3}(3|-1)", self._shape_text):
+            raise UsageError(
+                f"input_shape is {self.input_shape!r}; it must be like 1,300,300,3 or -1,-1,-1,3."
+            )
+
+    @property
+    def _shape_text(self) -> str:
+        return re.sub(r"[\s\[\]()]", "", self.input_shape).replace("None", "-1") or "-1,-1,-1,3"
+
+    @property
+    def image_shape(self) -> list[int | None]:
+        return [*(None if size == "-1" else int(size) for size in self._shape_text.split(",")[:3]), 3]
