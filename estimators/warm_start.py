@@ -61,8 +61,8 @@ class WarmStart:
         ]
         if not loaded:
             raise UsageError(
-                f"{self.setting} is {path}, but none of its variables fits this model by name and shape. "
-                f"It has {first_few(sorted(in_checkpoint), 3)}; the model has {first_few(sorted(wanted), 3)}. "
+                f"{self.setting} is {path}, but none of its variables fits this model by name and shape. It "
+                f"has {first_few(sorted(in_checkpoint), 3)}; the model has {first_few(sorted(wanted), 3)}. "
                 "Give a checkpoint of the same network."
             )
         log.info(

@@ -52,7 +52,7 @@ class _Dice:
 def augment(
     image: tf.Tensor, objects: Objects, steps: Sequence[options.Augmentation], seed: tf.Tensor
 ) -> _Result:
-    """Applies the steps in order. The image has values of 0 to 255, and stays uint8 until its colors change."""
+    """Applies the steps in order. Pixels go from 0 to 255, and stay uint8 until their colors change."""
     dice = _Dice(seed)
     for step in steps:
         if isinstance(step, options.ColorChange):
@@ -89,7 +89,7 @@ def _moved(image: tf.Tensor, objects: Objects, step: options.GeometryChange, dic
         case options.SsdCrop():
             return _random_crop(image, objects, step.operations or _SSD_CROPS, dice)
         case options.SsdFixedAspectCrop():
-            ratio = {"min_aspect_ratio": step.aspect_ratio, "max_aspect_ratio": step.aspect_ratio}
+            ratio: Any = {"min_aspect_ratio": step.aspect_ratio, "max_aspect_ratio": step.aspect_ratio}
             choices = [SsdCropChoice(**dataclasses.asdict(c) | ratio) for c in step.operations or _SSD_CROPS]
             # The first crop may leave the image alone, so a second one makes sure of the ratio.
             second = options.CropToAspectRatio(step.aspect_ratio, overlap_thresh=0.3, clip_boxes=True)

@@ -36,6 +36,7 @@ class Example(NamedTuple):
     image_classes: dict[str, tf.Tensor]  # Lists of ids that describe the whole image.
 
 
+@tf.autograph.experimental.do_not_convert
 def parse(serialized: tf.Tensor, ids_by_text: Mapping[str, int]) -> tuple[tf.Tensor, Example]:
     """A `records.Parser`. With a label map, class text wins over the integer label.
 
@@ -74,7 +75,7 @@ def _objects(record: Mapping[str, Any], ids_by_text: Mapping[str, int]) -> tuple
     problem = decoding.first_problem(
         (
             (count > 0) & tf.equal(tf.size(classes), 0),
-            f"has boxes, but neither {keys.CLASS_LABEL} nor {keys.CLASS_TEXT} with a label_map_path to look it up in",
+            f"has boxes, but no {keys.CLASS_LABEL}, nor class text and a label_map_path",
         ),
         (is_ragged, "has image/object lists of different lengths"),
         (

@@ -78,6 +78,7 @@ class InputPipeline:
         path = self.reader.label_map_path
         return functools.partial(examples.parse, ids_by_text=label_map.load(path).ids_by_text if path else {})
 
+    @tf.autograph.experimental.do_not_convert  # There is nothing to convert, and looking takes seconds.
     def _prepared(self, example: examples.Example, seed: tf.Tensor) -> tuple[Tensors, Tensors]:
         image, objects = augmentation.augment(example.image, example.objects, self.augmentations, seed)
         (image,), (true_shape,) = map(tf.unstack, self.preprocess(image[None]))

@@ -6,7 +6,7 @@ from tf_slim.nets import resnet_utils, resnet_v1
 
 from model_fns.nets.layers import EndPoints
 
-UNITS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
+UNITS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 
 _STEM_DEPTH = 64
 

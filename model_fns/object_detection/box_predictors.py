@@ -6,6 +6,7 @@ Scope names are checkpoint keys, so none of them may change.
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
@@ -83,9 +84,9 @@ def _shared_heads(
     maps: Sequence[tf.Tensor], anchors: int, columns: int, config: WeightSharedPredictor, dropout: _Dropout
 ) -> _Outputs:
     """The kernels are shared between the maps. Batch norm is not, since their statistics differ."""
-    wide = {"kernel": config.kernel_size, "separable": config.use_depthwise}
+    wide: dict[str, Any] = {"kernel": config.kernel_size, "separable": config.use_depthwise}
 
-    def normalized(net: tf.Tensor, depth: int, name: str, suffix: str = "", **shape: int) -> tf.Tensor:
+    def normalized(net: tf.Tensor, depth: int, name: str, suffix: str = "", **shape: Any) -> tf.Tensor:
         if not config.conv_hyperparams.batch_norm:
             return _linear(net, depth, scope=name, **shape)
         net = _linear(net, depth, biases_initializer=None, scope=name, **shape)

@@ -5,14 +5,14 @@ The methods and their arguments have the names that the Object Detection API's m
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow.compat.v1 as tf
 
 from model_fns.object_detection.matching import Groundtruth
 
 Tensors = dict[str, tf.Tensor]
-PerImage = tf.Tensor | Sequence[tf.Tensor]  # A padded batch, or a list with each image's own.
+PerImage: TypeAlias = tf.Tensor | Sequence[tf.Tensor]  # A padded batch, or a list with each image's own.
 
 
 class Detector(abc.ABC):

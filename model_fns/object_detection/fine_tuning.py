@@ -25,8 +25,8 @@ def warm_start(config: TrainConfig, backbone_scopes: Sequence[str]) -> WarmStart
         )
     elif declared != kind:
         raise UsageError(
-            f"{FIELD} is {path}, which the config takes for a {declared} checkpoint. It has "
-            f'{"" if is_detector else "no "}variables under {prefixes[0]}, so set fine_tune_checkpoint_type: "{kind}".'
+            f"{FIELD} is {path}, which the config takes for a {declared} checkpoint. By its variables "
+            f'it is not one, so set fine_tune_checkpoint_type: "{kind}".'
         )
     outside_backbone = f"^(?!{'|'.join(map(re.escape, prefixes))})"
     return WarmStart(

@@ -48,7 +48,7 @@ def match(groundtruth: Groundtruth, anchors: tf.Tensor, config: ArgmaxMatcher) -
 
 
 def _claims(iou: tf.Tensor, may_claim: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each box claims its best anchor. Returns, for each anchor, its first claimant and whether it has one."""
+    """Each box claims its best anchor. Returns each anchor's first claimant, and whether it has one."""
     batch, count, anchors = shape_of(iou)
     claimed = tf.argmax(iou, axis=2, output_type=tf.int32) + anchors * tf.range(batch)[:, None]
     claimants = tf.where_v2(may_claim, tf.range(count), count)

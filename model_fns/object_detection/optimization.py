@@ -110,7 +110,7 @@ def _trained_variables(config: TrainConfig) -> list[tf.Variable]:
             if not (found := {v.name for v in everything if re.search(pattern, v.name)}):
                 raise UsageError(
                     f"train_config.{field} has {pattern!r}, which matches no variable. "
-                    f"They have names like {first_few((v.op.name for v in (everything[0], everything[-1])))}."
+                    f"They have names like {first_few(v.op.name for v in (everything[0], everything[-1]))}."
                 )
             names |= found
         return names

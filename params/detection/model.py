@@ -1,5 +1,6 @@
 """The `model` block as typed values. See `typed` for how these classes are filled."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -118,7 +119,6 @@ class FeatureExtractor:
         "ssd_inception_v2",
         "ssd_resnet50_v1_fpn",
         "ssd_resnet101_v1_fpn",
-        "ssd_resnet152_v1_fpn",
     ]
     depth_multiplier: Annotated[float, Bounds(above=0, maximum=16)]
     min_depth: Annotated[int, Bounds(minimum=1, maximum=16_384)]
@@ -197,7 +197,7 @@ class SsdAnchors:
         rise = (self.max_scale - self.min_scale) / max(self.num_layers - 1, 1)
         scales = [*(self.scales or (self.min_scale + rise * i for i in range(self.num_layers))), 1.0]
         layers = []
-        for scale, following in zip(scales[: self.num_layers], scales[1:], strict=False):
+        for scale, following in itertools.pairwise(scales[: self.num_layers + 1]):
             layers.append([(scale, ratio) for ratio in self.aspect_ratios])
             if self.interpolated_scale_aspect_ratio > 0:
                 layers[-1].append(((scale * following) ** 0.5, self.interpolated_scale_aspect_ratio))

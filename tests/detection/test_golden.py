@@ -143,11 +143,9 @@ def test_evaluating_records_gives_the_same_losses(tmp_path, model_dir):
     parts = model_lib.create_estimator_and_inputs(
         tf.estimator.RunConfig(model_dir),
         pipeline_config_path=samples.folder() / golden["config"],
+        config_override="eval_config { batch_size: 2 }",
         eval_input_path=tmp_path / "eval.record",
         label_map_path=samples.folder() / "mscoco_label_map.pbtxt",
     )
     metrics = parts["estimator"].evaluate(parts["eval_input_fns"][0], checkpoint_path=checkpoint)
-    for key in golden["losses"]:
-        assert metrics[key] == pytest.approx(
-            np.mean([each[key] for each in golden["losses_per_image"]]), rel=1e-4
-        )
+    assert {key: metrics[key] for key in golden["losses"]} == pytest.approx(golden["losses"], rel=1e-4)

@@ -1,0 +1,221 @@
+"""Records to batches, and augmentation."""
+
+import functools
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from estimators import bad_records
+from input_pipelines.detection import augmentation, examples
+from model_fns.object_detection import model_lib
+from params import text_proto
+from params.detection import training, typed
+from params.detection.schema import MESSAGES
+from tests.detection import records, tiny
+
+WHITE = np.full((20, 40, 3), 255, np.uint8)
+BOX = [0.25, 0.25, 0.75, 1.0]
+
+
+def batches(config_path, path, override="", params=None, is_training=False):
+    configs = tiny.configs(
+        config_path, override, train_input_path=path, eval_input_path=path, eval_num_epochs=1
+    )
+    if is_training:
+        input_fn = model_lib.create_train_input_fn(
+            configs["train_config"], configs["train_input_config"], configs["model"]
+        )
+    else:
+        input_fn = model_lib.create_eval_input_fn(
+            configs["eval_config"], configs["eval_input_config"], configs["model"]
+        )
+    dataset = input_fn(params)
+    return dataset.element_spec, list(dataset.as_numpy_iterator())
+
+
+def test_features_and_labels(config_path, tmp_path):
+    first = records.example(
+        WHITE,
+        [BOX] * 5,
+        [1, 2, 0, 3, 1],
+        source_id=[b"a"],
+        object__is_crowd=[0, 1, 0, 0, 0],
+        class__text=[b"green"],
+    )
+    path = records.write(tmp_path / "a.gz", [first, records.example(WHITE), records.example(WHITE)], "GZIP")
+    spec, ((features, labels), (_, empty), _) = found = batches(config_path, path)
+    assert {
+        key: (value.dtype.name, value.shape.as_list()) for part in spec for key, value in part.items()
+    } == {
+        "image": ("float32", [1, 32, 32, 3]),
+        "original_image": ("uint8", [1, 32, 32, 3]),
+        "true_image_shape": ("int32", [1, 3]),
+        "original_image_spatial_shape": ("int32", [1, 2]),
+        "hash": ("int32", [1]),
+        "num_groundtruth_boxes": ("int32", [1]),
+        "groundtruth_boxes": ("float32", [1, 4, 4]),
+        "groundtruth_classes": ("float32", [1, 4, 2]),
+        "groundtruth_confidences": ("float32", [1, 4, 2]),
+        "groundtruth_weights": ("float32", [1, 4]),
+        "groundtruth_area": ("float32", [1, 4]),
+        "groundtruth_is_crowd": ("bool", [1, 4]),
+        "groundtruth_difficult": ("int32", [1, 4]),
+        "groundtruth_group_of": ("int64", [1, 4]),
+        "groundtruth_image_classes": ("float32", [1, 2]),
+        "groundtruth_verified_neg_classes": ("float32", [1, 2]),
+        "groundtruth_not_exhaustive_classes": ("float32", [1, 2]),
+    }
+    np.testing.assert_allclose(features["image"], 1, atol=1e-6)
+    assert features["original_image_spatial_shape"].tolist() == [[20, 40]]
+    assert features["hash"] == tf.strings.to_hash_bucket_fast("a", 2**31)
+    assert (
+        len({int(batch["hash"][0]) for batch, _ in found[1]}) == 3
+    )  # Records without an id do not share one.
+    assert labels["num_groundtruth_boxes"] == 4
+    assert labels["groundtruth_boxes"].tolist() == [[BOX] * 4]
+    assert labels["groundtruth_classes"].tolist() == [[[1, 0], [0, 1], [0, 0], [0, 0]]]
+    assert labels["groundtruth_is_crowd"].tolist() == [[False, True, False, False]]
+    assert labels["groundtruth_image_classes"].tolist() == [[0, 1]]
+    assert (labels["groundtruth_weights"].sum(), empty["groundtruth_weights"].sum()) == (4, 0)
+
+
+def test_text_wins_over_the_label_and_unusable_boxes_are_dropped():
+    texts, boxes = [b"cat", b"emu", b"dog", b"cat"], [BOX, BOX, BOX, [np.nan] * 4]
+    record = records.example(
+        WHITE, boxes, [7, 7, 7, 7], object__class__text=texts, object__area=[1.0, 2.0, 3.0, 4.0]
+    )
+    problem, example = examples.parse(record, {"cat": 1, "dog": 2})
+    assert problem == b""
+    assert (example.objects["classes"].numpy().tolist(), example.objects["area"].numpy().tolist()) == (
+        [1, 2],
+        [1, 3],
+    )
+    assert examples.parse(record, {})[1].objects["classes"].numpy().tolist() == [7, 7, 7]
+
+
+@pytest.mark.parametrize(
+    ("record", "problem"),
+    [
+        (records.example(WHITE, [[0.5, 0, 0.4, 1]], [1]), "minimum is above its maximum"),
+        (records.example(WHITE, [[2, 3, 15, 30]], [1]), "not pixels"),
+        (records.example(WHITE, [BOX], [1, 2]), "different lengths"),
+        (records.example(WHITE, [BOX], [1], object__weight=[1.0, 1.0]), "different lengths"),
+        (records.example(WHITE, [BOX]), "has boxes, but no image/object/class/label"),
+        (records.example(b"", [BOX], [1]), "has no image"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_record_is_explained(record, problem):
+    assert problem in examples.parse(record, {})[0].numpy().decode()
+
+
+def test_an_undecodable_image_is_named(config_path, tmp_path):
+    path = records.write(tmp_path / "a", [records.example(WHITE), records.example(b"not an image")])
+    with pytest.raises(ValueError, match="/a, record 2, is not a tf"), bad_records.as_usage_errors():
+        batches(config_path, path)
+
+
+def test_sampling_and_a_short_last_batch(config_path, tmp_path):
+    path = records.write(tmp_path / "a", (records.example(WHITE[: row + 1]) for row in range(9)))
+    _, found = batches(config_path, path, params={"batch_size": 2}, override="eval_config { batch_size: 5 }")
+    assert [len(features["hash"]) for features, _ in found] == [2, 2, 2, 2, 1]
+    reader = "train_input_reader { num_epochs: 2 sample_1_of_n_examples: 2 shuffle: false }"
+    _, found = batches(config_path, path, reader, {"batch_size": 4}, is_training=True)
+    assert [f["original_image_spatial_shape"][:, 0].tolist() for f, _ in found] == [
+        [1, 3, 5, 7],
+        [9, 2, 4, 6],
+    ]
+
+
+@pytest.mark.parametrize(("pad", "side"), [("true", 50), ("false", 32)])
+def test_keeping_the_aspect_ratio_normalizes_boxes_to_the_padded_image(config_path, tmp_path, pad, side):
+    path = records.write(
+        tmp_path / "a", [records.example(image, [BOX], [1]) for image in (WHITE, WHITE[:, :10])]
+    )
+    resizer = (
+        f"keep_aspect_ratio_resizer {{ min_dimension: 16 max_dimension: 50 pad_to_max_dimension: {pad} }}"
+    )
+    _, ((features, labels),) = batches(
+        config_path, path, f"model{{ssd{{image_resizer{{{resizer}}}}}}}", {"batch_size": 2}
+    )
+    assert features["image"].shape == features["original_image"].shape == (2, side, side, 3)
+    assert features["true_image_shape"].tolist() == [[16, 32, 3], [32, 16, 3]]
+    np.testing.assert_allclose(features["image"].sum((1, 2, 3)), 16 * 32 * 3, rtol=1e-5)
+    np.testing.assert_allclose(
+        labels["groundtruth_boxes"][:, 0] * side, [[4, 8, 12, 32], [8, 4, 24, 16]], rtol=1e-6
+    )
+
+
+@functools.cache
+def augmenter(text):
+    step = typed.convert(
+        training.Augmentation, text_proto.merge(text, MESSAGES["Augmentation"](), "test"), "test"
+    )
+    return tf.function(
+        lambda image, objects, seed: augmentation.augment(image, objects, [step], seed), autograph=False
+    )
+
+
+def scene(seed):
+    """Two rectangles, each alone in the color channel that its class names."""
+    random, image, boxes = np.random.RandomState(seed), np.zeros((30, 50, 3), np.uint8), []
+    for channel in range(2):
+        top, left = random.randint(20), random.randint(30)
+        bottom, right = top + random.randint(2, 11), left + random.randint(2, 21)
+        image[top:bottom, left:right, channel] = 200
+        boxes.append([top / 30, left / 50, bottom / 30, right / 50])
+    return image, {"boxes": np.float32(boxes), "classes": np.arange(2)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "random_horizontal_flip {}",
+        "random_vertical_flip {}",
+        "random_rotation90 {}",
+        "ssd_random_crop {}",
+        "ssd_random_crop_fixed_aspect_ratio { aspect_ratio: 2 }",
+        "random_crop_to_aspect_ratio { aspect_ratio: 0.5 }",
+        "random_crop_image { min_object_covered: 0 overlap_thresh: 0.6 }",
+    ],
+)
+@settings(max_examples=30)
+@given(seed=st.integers(0, 2**31))
+def test_boxes_follow_their_pixels(text, seed):
+    before, objects = scene(seed)
+    image, after = tf.nest.map_structure(np.asarray, augmenter(text)(before, objects, np.int64(seed)))
+    for box, channel in zip(after["boxes"], after["classes"], strict=True):
+        rows, columns = np.nonzero(image[:, :, channel])
+        painted = [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
+        np.testing.assert_allclose(box * np.tile(image.shape[:2], 2), painted, atol=1e-3)
+    for channel in range(2) if "overlap_thresh" in text else ():
+        share = np.count_nonzero(image[:, :, channel]) / np.count_nonzero(before[:, :, channel])
+        assert share == pytest.approx(0.6) or (channel in after["classes"]) == (share > 0.6)
+    if "aspect_ratio" in text:
+        assert image.shape[1] == pytest.approx(image.shape[0] * (2 if "ssd" in text else 0.5), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "chance"),
+    [
+        ("random_horizontal_flip {}", 0.5),
+        ("random_vertical_flip { probability: 0.2 }", 0.2),
+        ("random_rotation90 {}", 0.5),
+        ("random_crop_image { min_object_covered: 0 max_area: 0.5 random_coef: 0.3 }", 0.7),
+        ("random_rgb_to_gray {}", 0.1),
+        ("random_adjust_brightness {}", 1),
+        ("random_adjust_contrast {}", 1),
+        ("random_adjust_hue {}", 1),
+        ("random_adjust_saturation { max_delta: 0.9 }", 1),
+        ("random_pixel_value_scale {}", 1),
+        ("random_distort_color { color_ordering: 1 }", 1),
+    ],
+)
+def test_how_often_an_image_changes(text, chance):
+    before, objects = scene(0)
+    images = [augmenter(text)(before, objects, np.int64(seed))[0].numpy() for seed in range(150)]
+    assert np.mean([not np.array_equal(image, before) for image in images]) == pytest.approx(chance, abs=0.1)
+    assert all(image.min() >= 0 and image.max() <= 255 for image in images)

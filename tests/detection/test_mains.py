@@ -1,0 +1,143 @@
+"""`model_tpu_main` and `model_main`, from flags to the files that they leave."""
+
+import os
+import pathlib
+import shutil
+import signal
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from bin import model_main, model_tpu_main
+from estimators import Interrupted, UsageError, progress
+from tests.detection import records
+from tests.support import model_dirs
+
+pytestmark = pytest.mark.usefixtures("short_trunk")
+both_mains = pytest.mark.parametrize(
+    "main", [model_tpu_main, pytest.param(model_main, marks=pytest.mark.slow)]
+)
+
+LOSSES = [f"Loss/{name}_loss" for name in ("classification", "localization", "regularization")]
+
+
+def run(main, config_path, model_dir, *arguments):
+    main.main([f"--pipeline_config_path={config_path}", f"--model_dir={model_dir}", *arguments])
+
+
+def test_it_learns_and_reports_under_the_originals_names(trained):
+    (line,) = model_dirs.eval_lines(trained)
+    assert (line["name"], line["global_step"], line["learning_rate"]) == ("validation_data", 60, 0.02)
+    assert line["DetectionBoxes_Precision/mAP@.50IOU"] > 0.9
+    assert (
+        line["loss"]
+        == pytest.approx(line["Loss/total_loss"])
+        == pytest.approx(sum(line[key] for key in LOSSES))
+    )
+    tags = model_dirs.scalars(trained / "eval_validation_data").keys()
+    assert {"DetectionBoxes_Recall/AR@100 (small)", "Detections_Left_Groundtruth_Right/1"} <= tags
+    assert (trained / "pipeline.config").exists()
+
+
+def test_the_host_call_writes_the_losses_and_the_rate_at_every_step(trained):
+    scalars = model_dirs.scalars(trained)
+    assert scalars["learning_rate"] == pytest.approx(dict.fromkeys(range(1, 61), 0.02))
+    total = scalars["Loss/total_loss"]
+    assert total == pytest.approx({step: sum(scalars[key][step] for key in LOSSES) for step in range(1, 61)})
+    assert total[60] < total[1] / 10
+
+
+@both_mains
+def test_stop_and_resume(main, config_path, tmp_path, monkeypatch, capsys):
+    def stop_at_three(self, done, *args, **kwargs):
+        if done == 3:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.chdir(tmp_path)
+    arguments = [f"--pipeline_config_path={config_path}", "--num_train_steps=5"]
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            progress.Progress, "show", lambda *a, **k: a[0]._unit == "step" and stop_at_three(*a, **k)
+        )
+        with pytest.raises(Interrupted):
+            main.main(arguments)
+    assert f"using {tmp_path / 'train_tiny'}" in capsys.readouterr().err
+    assert model_dirs.checkpoint_steps("train_tiny") == [3]
+
+    # A run that resumes does not look for the checkpoint that it once started from.
+    arguments += ['--config_override=train_config { fine_tune_checkpoint: "gone.ckpt" }', "--model_dir=moved"]
+    os.rename("train_tiny", "moved")
+    main.main(arguments)
+    assert model_dirs.checkpoint_steps("moved") == [3, 5]
+    finished = model_dirs.snapshot("moved")
+    main.main(arguments)
+    assert model_dirs.snapshot("moved") == finished
+
+
+@both_mains
+def test_a_bad_record_is_named_or_skipped(main, config_path, tmp_path, model_dir, capsys):
+    good, bad = (
+        list(records.squares(8)),
+        records.example(np.zeros((4, 4, 3), np.uint8), [[0.9, 0, 0.1, 1]], [1]),
+    )
+    path = records.write(tmp_path / "extra.record", [*good, bad])
+    reader = f'--config_override=train_input_reader {{ tf_record_input_reader {{ input_path: "{path}" }} }}'
+    with pytest.raises(UsageError, match=r"extra.record, record 9.*--skip_bad_records"):
+        run(main, config_path, model_dir, reader)
+    assert not os.path.exists(model_dir)
+    run(main, config_path, model_dir, reader, "--skip_bad_records", "--num_train_steps=20")
+    assert "Skipped 1 bad record" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ("num_classes: 3", "model.ssd.num_classes is 3 but was 2"),
+        ("box_coder { faster_rcnn_box_coder { y_scale: 1 } }", "y_scale is 1.0 but was 10.0"),
+    ],
+)
+def test_a_config_that_contradicts_the_checkpoint_is_named(config_path, trained, model_dir, field, message):
+    shutil.copytree(trained, model_dir)
+    with pytest.raises(UsageError, match=message):
+        run(
+            model_tpu_main,
+            config_path,
+            model_dir,
+            f"--config_override=model{{ssd{{{field}}}}}",
+            "--num_train_steps=61",
+        )
+    assert model_dirs.snapshot(model_dir) == model_dirs.snapshot(trained)
+
+
+def test_an_evaluator_follows_to_the_last_step_and_does_not_repeat_itself(config_path, trained, model_dir):
+    shutil.copytree(trained, model_dir)
+    run(model_tpu_main, config_path, model_dir, "--mode=eval")
+    run(model_tpu_main, config_path, model_dir, "--mode=eval", "--eval_training_data", "--use_tpu")
+    assert [line["name"] for line in model_dirs.eval_lines(model_dir)] == ["validation_data", "training_data"]
+
+
+def test_no_checkpoint_is_an_error(config_path, model_dir):
+    for flag, message in (("--run_once", "no checkpoint"), ("--eval_timeout=0", "No checkpoint appeared")):
+        with pytest.raises(UsageError, match=message):
+            run(model_tpu_main, config_path, model_dir, "--mode=eval", flag)
+
+
+def test_model_main_evaluates_another_directory(config_path, trained, model_dir):
+    run(model_main, config_path, model_dir, f"--checkpoint_dir={trained}", "--run_once")
+    (line,), (expected,) = model_dirs.eval_lines(model_dir), model_dirs.eval_lines(trained)
+    assert {**line, "name": "validation_data"} == expected
+    assert (pathlib.Path(model_dir) / "eval").is_dir()
+
+
+def test_model_main_ends_with_an_export_that_serves(config_path, trained, model_dir):
+    shutil.copytree(trained, model_dir)
+    run(model_main, config_path, model_dir)
+    assert model_dirs.eval_lines(model_dir)[-1]["name"] == "0"
+    (export,) = pathlib.Path(model_dir).glob("export/Servo/*")
+    with tf.Session(graph=tf.Graph()) as session:
+        signatures = tf.saved_model.load(session, ["serve"], str(export)).signature_def
+        signature = signatures["serving_default"]
+        assert signatures["tensorflow/serving/predict"] == signature
+        feed = {signature.inputs["serialized_example"].name: list(records.squares(2))[1]}
+        assert session.run(signature.outputs["detection_classes"].name, feed)[0, 0] == 2
