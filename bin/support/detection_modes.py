@@ -136,9 +136,7 @@ class Job:
         inputs += (
             [(self._parts["eval_on_train_input_fn"], training_name)] if self._plan.on_training_data else []
         )
-        return [
-            estimators.Evaluation(fn, name=name, retries=self._flags.max_eval_retries) for fn, name in inputs
-        ]
+        return [model_lib.evaluation_of(fn, name, self._flags.max_eval_retries) for fn, name in inputs]
 
     def export(self, even_if_done: bool) -> None:
         export_dir = os.path.join(self._plan.model_dir, "export", "Servo")

@@ -103,21 +103,29 @@ def _shared_heads(
     depths = [shape_of(net)[-1] for net in maps]
     commonest = max(set(depths), key=depths.count)
     class_bias = tf.constant_initializer(config.class_prediction_bias_init)
+
+    def heads(net: tf.Tensor, index: int) -> tuple[tf.Tensor, tf.Tensor]:
+        if config.share_prediction_tower:
+            for_boxes = for_classes = tower(net, "PredictionTower", index)
+        else:
+            for_boxes = tower(net, "BoxPredictionTower", index)
+            for_classes = tower(net, "ClassPredictionTower", index)
+        codes = _linear(for_boxes, anchors * _CODE_SIZE, scope="BoxPredictor", **wide)
+        logits = _linear(
+            dropout(for_classes),
+            anchors * columns,
+            biases_initializer=class_bias,
+            scope="ClassPredictor",
+            **wide,
+        )
+        return codes, logits
+
     for index, net in enumerate(maps):
         with tf.variable_scope("WeightSharedConvolutionalBoxPredictor", reuse=tf.AUTO_REUSE):
             if len(set(depths)) > 1:
                 net = normalized(net, commonest, f"ProjectionLayer/conv2d_{index}", kernel=1)
-            if config.share_prediction_tower:
-                for_boxes = for_classes = tower(net, "PredictionTower", index)
-            else:
-                for_boxes = tower(net, "BoxPredictionTower", index)
-                for_classes = tower(net, "ClassPredictionTower", index)
-            codes = _linear(for_boxes, anchors * _CODE_SIZE, scope="BoxPredictor", **wide)
-            logits = _linear(
-                dropout(for_classes),
-                anchors * columns,
-                biases_initializer=class_bias,
-                scope="ClassPredictor",
-                **wide,
-            )
-        yield codes, logits
+            # In bfloat16, slim would regularize a shared kernel again at each use.
+            once = {"weights_regularizer": None} if index else {}
+            with slim.arg_scope([slim.conv2d, slim.separable_conv2d], **once):
+                outputs = heads(net, index)
+        yield outputs

@@ -50,34 +50,43 @@ def build_detector(model_config: Any, is_training: bool, add_summaries: bool = T
 def create_train_input_fn(train_config: Any, train_input_config: Any, model_config: Any) -> InputFn:
     config = typed.convert(TrainConfig, train_config, "train_config")
     reader = typed.convert(InputReader, train_input_config, "train_input_reader")
-    options = {"augmentations": config.data_augmentation_options, "is_training": True}
-    return _input_fn(reader, model_config, config, **options)
+    return _InputFn(reader, model_config, config)
 
 
 def create_eval_input_fn(eval_config: Any, eval_input_config: Any, model_config: Any) -> InputFn:
     config = typed.convert(EvalConfig, eval_config, "eval_config")
     reader = typed.convert(InputReader, eval_input_config, "eval_input_reader")
-    return _input_fn(reader, model_config, config, is_training=False)
+    return _InputFn(reader, model_config, config)
 
 
-def _input_fn(
-    reader: InputReader, model_config: Any, config: TrainConfig | EvalConfig, **options: Any
-) -> InputFn:
-    detector = build_detector(model_config, is_training=False)
-    source = inputs.InputPipeline(
-        reader,
-        detector.preprocess,
-        detector.num_classes,
-        retain_original_images=config.retain_original_images,
-        **options,
-    )
+class _InputFn:
+    def __init__(self, reader: InputReader, model_config: Any, config: TrainConfig | EvalConfig) -> None:
+        detector = build_detector(model_config, is_training=False)
+        self._batch_size = config.batch_size
+        self._source = inputs.InputPipeline(
+            reader,
+            detector.preprocess,
+            detector.num_classes,
+            is_training=isinstance(config, TrainConfig),
+            augmentations=config.data_augmentation_options if isinstance(config, TrainConfig) else (),
+            retain_original_images=config.retain_original_images,
+        )
+        self.settings = {"reader": reader, "config": config, **typed.flattened(model_config, "model")}
 
-    def input_fn(params: Mapping[str, Any] | None = None) -> tf.data.Dataset:
+    def __call__(self, params: Mapping[str, Any] | None = None) -> tf.data.Dataset:
         params = params or {}
-        flags = {"skip_bad_records": params.get("skip_bad_records", False), "on_tpu": "context" in params}
-        return dataclasses.replace(source, **flags).dataset(params.get("batch_size", config.batch_size))
+        source = dataclasses.replace(
+            self._source,
+            skip_bad_records=params.get("skip_bad_records", False),
+            on_tpu=self._source.is_training and params.get("use_tpu", False),
+        )
+        return source.dataset(params.get("batch_size", self._batch_size))
 
-    return input_fn
+
+def evaluation_of(input_fn: InputFn, name: str | None, max_retries: int) -> estimators.Evaluation:
+    """With our own `input_fn`, a change to the config makes an evaluated checkpoint count as new."""
+    settings = input_fn.settings if isinstance(input_fn, _InputFn) else {}
+    return estimators.Evaluation(input_fn, name=name, retries=max_retries, settings=settings)
 
 
 def create_predict_input_fn(model_config: Any, predict_input_config: Any = None) -> InputFn:
@@ -255,13 +264,16 @@ def continuous_eval_generator(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yields (step, metrics) for each new checkpoint in `model_dir`, up to `train_steps`.
 
-    It passes over steps that the estimator's directory already has results for, under this `name`.
+    It passes over checkpoints that the estimator's directory already has these results for.
     """
-    evaluations = [estimators.Evaluation(input_fn, name=name, retries=max_retries)]
+    evaluations = [evaluation_of(input_fn, name, max_retries)]
     for line in evaluation.continuous_results(
         estimator, evaluations, train_steps, None, _MIN_EVAL_INTERVAL_SECS, model_dir
     ):
-        yield line["global_step"], {key: value for key, value in line.items() if key != "name"}
+        yield (
+            line["global_step"],
+            {key: value for key, value in line.items() if key not in ("name", "fingerprint")},
+        )
 
 
 def continuous_eval(

@@ -144,9 +144,11 @@ def shown(value: object) -> str:
 
 
 def flattened(message: Any, where: str) -> dict[str, Any]:
-    """Returns dotted path -> value for every field that is set."""
+    """Returns dotted path -> value for the fields of every block that is there, defaults included."""
     flat: dict[str, Any] = {}
-    for field, value in message.ListFields():
+    given = {field.name for field, _ in message.ListFields()}
+    for field in (f for f in message.DESCRIPTOR.fields if f.name in given or not f.message_type):
+        value = getattr(message, field.name)
         is_single = isinstance(value, int | float | str) or hasattr(value, "ListFields")
         for i, item in enumerate([value] if is_single else value):
             path = f"{where}.{field.name}" + ("" if is_single else f"[{i}]")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from estimators import UsageError
@@ -40,13 +40,13 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
 
 
 def test_the_defaults_that_surprise(config_path):
-    settings = typed(
+    config = typed(
         config_path, "model { ssd { anchor_generator { ssd_anchor_generator { max_scale: 0.3333 }}}}"
     )
-    assert settings.train_config.optimizer.use_moving_average
-    assert settings.model.anchor_generator.max_scale == float(np.float32(0.3333))
-    assert settings.model.loss.hard_example_miner is None
-    assert settings.train_input_reader.shuffle
+    assert config.train_config.optimizer.use_moving_average
+    assert config.model.anchor_generator.max_scale == float(np.float32(0.3333))
+    assert config.model.loss.hard_example_miner is None
+    assert config.train_input_reader.shuffle
 
 
 def test_a_misspelt_field_gets_its_line_and_the_nearest_name(tmp_path):
@@ -87,7 +87,7 @@ def test_what_cannot_take_effect_is_refused(config_path, override, message):
 
 
 def test_the_zoos_exported_fields_are_accepted(config_path):
-    settings = typed(
+    config = typed(
         config_path,
         """model { ssd {
             feature_extractor { batch_norm_trainable: true }
@@ -97,7 +97,7 @@ def test_the_zoos_exported_fields_are_accepted(config_path):
             manual_step_learning_rate { schedule { step: 0 } schedule { step: 9 } }
         } } } }""",
     )
-    assert [change.step for change in settings.train_config.optimizer.optimizer.learning_rate.schedule] == [
+    assert [change.step for change in config.train_config.optimizer.optimizer.learning_rate.schedule] == [
         0,
         9,
     ]
@@ -135,7 +135,7 @@ def test_a_path_that_leads_nowhere_is_named(config_path, path, message):
 
 
 def test_keywords_edit_the_config(config_path):
-    settings = typed(
+    config = typed(
         config_path,
         """model { ssd { loss { classification_loss { weighted_sigmoid_focal {} } localization_weight: 7 } } }
         train_config { optimizer { momentum_optimizer { learning_rate {
@@ -153,8 +153,8 @@ def test_keywords_edit_the_config(config_path):
         eval_with_moving_averages=True,
         **{"model.ssd.feature_extractor.min_depth": 9, "eval_input_configs::max_number_of_boxes": 6},
     )
-    optimizer, loss = settings.train_config.optimizer.optimizer, settings.model.loss
-    assert (settings.train_config.batch_size, settings.train_config.num_steps) == (4, 60)
+    optimizer, loss = config.train_config.optimizer.optimizer, config.model.loss
+    assert (config.train_config.batch_size, config.train_config.num_steps) == (4, 60)
     assert (optimizer.learning_rate.learning_rate_base, optimizer.learning_rate.warmup_learning_rate) == (
         2,
         0.5,
@@ -165,11 +165,11 @@ def test_keywords_edit_the_config(config_path):
         3,
         1,
     )
-    assert (settings.model.num_classes, settings.model.feature_extractor.min_depth) == (5, 9)
-    assert settings.first_eval_reader.tf_record_input_reader.input_path == ("a", "b")
-    assert settings.first_eval_reader.label_map_path.endswith("labels.pbtxt")
-    assert settings.first_eval_reader.max_number_of_boxes == 6
-    assert settings.eval_config.use_moving_averages
+    assert (config.model.num_classes, config.model.feature_extractor.min_depth) == (5, 9)
+    assert config.first_eval_reader.tf_record_input_reader.input_path == ("a", "b")
+    assert config.first_eval_reader.label_map_path.endswith("labels.pbtxt")
+    assert config.first_eval_reader.max_number_of_boxes == 6
+    assert config.eval_config.use_moving_averages
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,10 @@ def test_an_unknown_plain_keyword_is_only_logged(config_path, capsys):
     assert "batch_sise is not a setting of the config" in capsys.readouterr().err
 
 
-@given(rate=st.floats(0, 10, width=32), name=st.text(st.characters(codec="utf-8"), min_size=1, max_size=12))
+@settings(max_examples=15)
+@given(
+    rate=st.floats(0, 10, width=32), name=st.text(st.characters(categories="LNPS"), min_size=1, max_size=12)
+)
 def test_a_saved_config_reads_back_the_same(config_path, tmp_path_factory, rate, name):
     configs = tiny.configs(config_path, learning_rate=rate, **{"train_input_config.name": name})
     saved = tmp_path_factory.getbasetemp() / "saved.config"

@@ -51,6 +51,7 @@ def test_matching(random, force, low_is_negative):
     )
     config = model.ArgmaxMatcher(0.5, 0.25, False, low_is_negative, force)
     found = matching.match(matching.Groundtruth(truth, None, tf.constant(weights)), priors, config)
+    found = matching.Match(*(tensor.numpy() for tensor in vars(found).values()))
     for image in range(2):
         overlaps = np.array([[iou(box, prior) for prior in priors] for box in truth[image]])
         for anchor, column in enumerate(overlaps.T):

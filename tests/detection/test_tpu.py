@@ -75,7 +75,9 @@ def test_a_batch_that_the_shards_cannot_share_is_refused(monkeypatch, config_pat
         tpu_graph(monkeypatch, config_path, model_dir, "", "--train_batch_size=12")
 
 
-def test_bfloat16_gives_nearly_the_loss_of_float32(short_trunk, config_path):
+def test_bfloat16_gives_nearly_the_loss_of_float32(monkeypatch, short_trunk, config_path):
+    monkeypatch.setattr(tf.tpu, "CrossShardOptimizer", lambda optimizer: optimizer)
+
     def regularization_and_loss(override):
         configs = tiny.configs(config_path, SHARED_HEADS + override)
         make = lambda **options: model_lib.build_detector(configs["model"], **options)  # noqa: E731

@@ -18,6 +18,7 @@ HYPERPARAMS = """conv_hyperparams {
 CONFIG = f"""
 model {{ ssd {{
   num_classes: 2
+  encode_background_as_zeros: true
   image_resizer {{ fixed_shape_resizer {{ height: 32 width: 32 }} }}
   feature_extractor {{
     type: "ssd_mobilenet_v1" depth_multiplier: 0.01 min_depth: 8 num_layers: 2
@@ -27,7 +28,9 @@ model {{ ssd {{
   anchor_generator {{ ssd_anchor_generator {{
     num_layers: 2 min_scale: 0.45 aspect_ratios: 0.75 reduce_boxes_in_lowest_layer: false
   }} }}
-  box_predictor {{ convolutional_box_predictor {{ kernel_size: 3 use_dropout: false {HYPERPARAMS} }} }}
+  box_predictor {{ convolutional_box_predictor {{
+    kernel_size: 3 use_dropout: false class_prediction_bias_init: -3 {HYPERPARAMS}
+  }} }}
   box_coder {{ faster_rcnn_box_coder {{}} }}
   similarity_calculator {{ iou_similarity {{}} }}
   matcher {{ argmax_matcher {{ force_match_for_each_row: true }} }}
