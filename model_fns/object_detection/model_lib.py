@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import UsageError, evaluation, files
+from estimators import evaluation, files
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth
@@ -18,7 +18,7 @@ from model_fns.object_detection.ssd import SsdDetector
 from params.detection import pipeline, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.model import FixedShapeResizer, Model
+from params.detection.model import Model
 from params.detection.pipeline import Pipeline
 from params.detection.training import TrainConfig
 
@@ -50,34 +50,43 @@ def build_detector(model_config: Any, is_training: bool, add_summaries: bool = T
 def create_train_input_fn(train_config: Any, train_input_config: Any, model_config: Any) -> InputFn:
     config = typed.convert(TrainConfig, train_config, "train_config")
     reader = typed.convert(InputReader, train_input_config, "train_input_reader")
-    options = {"augmentations": config.data_augmentation_options, "is_training": True}
-    return _input_fn(reader, model_config, config, **options)
+    return _InputFn(reader, model_config, config)
 
 
 def create_eval_input_fn(eval_config: Any, eval_input_config: Any, model_config: Any) -> InputFn:
     config = typed.convert(EvalConfig, eval_config, "eval_config")
     reader = typed.convert(InputReader, eval_input_config, "eval_input_reader")
-    return _input_fn(reader, model_config, config, is_training=False)
+    return _InputFn(reader, model_config, config)
 
 
-def _input_fn(
-    reader: InputReader, model_config: Any, config: TrainConfig | EvalConfig, **options: Any
-) -> InputFn:
-    detector = build_detector(model_config, is_training=False)
-    source = inputs.InputPipeline(
-        reader,
-        detector.preprocess,
-        detector.num_classes,
-        retain_original_images=config.retain_original_images,
-        **options,
-    )
+class _InputFn:
+    def __init__(self, reader: InputReader, model_config: Any, config: TrainConfig | EvalConfig) -> None:
+        detector = build_detector(model_config, is_training=False)
+        self._batch_size = config.batch_size
+        self._source = inputs.InputPipeline(
+            reader,
+            detector.preprocess,
+            detector.num_classes,
+            is_training=isinstance(config, TrainConfig),
+            augmentations=config.data_augmentation_options if isinstance(config, TrainConfig) else (),
+            retain_original_images=config.retain_original_images,
+        )
+        self.settings = {"reader": reader, "config": config, **typed.flattened(model_config, "model")}
 
-    def input_fn(params: Mapping[str, Any] | None = None) -> tf.data.Dataset:
+    def __call__(self, params: Mapping[str, Any] | None = None) -> tf.data.Dataset:
         params = params or {}
-        flags = {"skip_bad_records": params.get("skip_bad_records", False), "on_tpu": "context" in params}
-        return dataclasses.replace(source, **flags).dataset(params.get("batch_size", config.batch_size))
+        source = dataclasses.replace(
+            self._source,
+            skip_bad_records=params.get("skip_bad_records", False),
+            on_tpu=self._source.is_training and params.get("use_tpu", False),
+        )
+        return source.dataset(params.get("batch_size", self._batch_size))
 
-    return input_fn
+
+def evaluation_of(input_fn: InputFn, name: str | None, max_retries: int) -> estimators.Evaluation:
+    """With our own `input_fn`, a change to the config makes an evaluated checkpoint count as new."""
+    settings = input_fn.settings if isinstance(input_fn, _InputFn) else {}
+    return estimators.Evaluation(input_fn, name=name, retries=max_retries, settings=settings)
 
 
 def create_predict_input_fn(model_config: Any, predict_input_config: Any = None) -> InputFn:
@@ -165,7 +174,7 @@ def create_estimator_and_inputs(
     with pipeline.errors_in(str(pipeline_config_path)):
         settings = Pipeline.of(configs)
         if use_tpu:
-            _check_fits_tpu(settings)
+            pipeline.check_fits_tpu(settings, num_shards)
 
     if hours := settings.train_config.keep_checkpoint_every_n_hours:
         run_config = run_config.replace(keep_checkpoint_every_n_hours=hours)
@@ -187,7 +196,7 @@ def create_estimator_and_inputs(
     else:
         estimator = tf.estimator.Estimator(model_fn, config=run_config, params=params)
     if save_final_config and run_config.is_chief:
-        save_config(configs, estimator.model_dir)
+        save_config(configs, estimator.model_dir, str(pipeline_config_path))
 
     train_reader_once = copy.deepcopy(configs["train_input_config"])
     train_reader_once.sample_1_of_n_examples = sample_1_of_n_eval_on_train_examples
@@ -213,18 +222,12 @@ def create_estimator_and_inputs(
     }
 
 
-def _check_fits_tpu(settings: Pipeline) -> None:
-    resizer = settings.model.image_resizer
-    if not isinstance(resizer, FixedShapeResizer) and not resizer.pad_to_max_dimension:
-        raise UsageError(
-            "A TPU needs images of one size. Set the image_resizer's pad_to_max_dimension to true."
-        )
-
-
-def save_config(configs: Configs, directory: str) -> None:
-    path = os.path.join(directory, pipeline.FILE_NAME)
-    with files.output_directory(directory, "model_dir"):
-        files.write_atomically(path, pipeline.to_text(configs).encode())
+def save_config(configs: Configs, model_dir: str, source: str) -> None:
+    """Never writes over the user's own file, `source`, whose comments would be lost."""
+    path = os.path.join(model_dir, pipeline.FILE_NAME)
+    if os.path.realpath(path) != os.path.realpath(os.path.expanduser(source)):
+        with files.output_directory(model_dir, "model_dir"):
+            files.write_atomically(path, pipeline.to_text(configs).encode())
 
 
 def create_train_and_eval_specs(
@@ -261,13 +264,16 @@ def continuous_eval_generator(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yields (step, metrics) for each new checkpoint in `model_dir`, up to `train_steps`.
 
-    It passes over steps that the estimator's directory already has results for, under this `name`.
+    It passes over checkpoints that the estimator's directory already has these results for.
     """
-    evaluations = [estimators.Evaluation(input_fn, name=name, retries=max_retries)]
+    evaluations = [evaluation_of(input_fn, name, max_retries)]
     for line in evaluation.continuous_results(
         estimator, evaluations, train_steps, None, _MIN_EVAL_INTERVAL_SECS, model_dir
     ):
-        yield line["global_step"], {key: value for key, value in line.items() if key != "name"}
+        yield (
+            line["global_step"],
+            {key: value for key, value in line.items() if key not in ("name", "fingerprint")},
+        )
 
 
 def continuous_eval(
