@@ -14,6 +14,7 @@ from estimators.warm_start import WarmStart
 from model_fns.resnet_l2tl import controller
 from params.l2tl import FINETUNE_HEAD
 
+_SETTING = "warm_start_ckpt_path"
 _HEADS = "target_CLS/"
 _PLAIN_RESNET_HEAD = "dense"
 _PARTS = ("kernel", "bias")
@@ -68,7 +69,7 @@ def plan(resolved: Resolved) -> WarmStart | None:
     settings = resolved.settings
     if not settings.warm_start_ckpt_path:
         return None
-    path = checkpoints.resolve(settings.warm_start_ckpt_path, "warm_start_ckpt_path").path
+    path = checkpoints.resolve(settings.warm_start_ckpt_path, _SETTING).path
     source_head, target_head = _HEADS + settings.variant.source_head, _HEADS + settings.variant.target_head
     finetune_head = _HEADS + FINETUNE_HEAD
 
@@ -90,4 +91,10 @@ def plan(resolved: Resolved) -> WarmStart | None:
         heads = [
             _Head(finetune_head, resolved.target.class_names, [] if settings.is_small else [finetune_head])
         ]
-    return _WarmStartWithHeads(path, (f"^{_HEADS}", f"^{controller.SCOPE}/"), heads, stored_class_names)
+    return _WarmStartWithHeads(
+        path,
+        exclude=(f"^{_HEADS}", f"^{controller.SCOPE}/"),
+        setting=_SETTING,
+        heads=heads,
+        stored_class_names=stored_class_names,
+    )

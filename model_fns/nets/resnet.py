@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from model_fns.nets.layers import variable
+from model_fns.nets.shared_layers import variable
 
 _BLOCKS_IN_GROUPS = {
     18: (2, 2, 2, 2),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from model_fns.nets.layers import variable
+from model_fns.nets.shared_layers import variable
 from model_fns.resnet_l2tl import classifier, schedules
 from params.l2tl import LEARNT_SCALE, JointParams
 

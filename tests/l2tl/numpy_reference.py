@@ -1,4 +1,4 @@
-"""The small network and its joint step in NumPy, with gradients by hand. It uses none of the code under test."""
+"""The small network and its joint step in NumPy, with gradients by hand and none of the code under test."""
 
 import collections
 
