@@ -67,9 +67,13 @@ class BackgroundSaverHook(SaverHook):
     def _store(self, session: tf.Session, step: int, is_milestone: bool) -> None:
         self._finish()
         session.run(self._take_copies)
-        self._pending = self._thread.submit(self._write_files, self._copies_saver, session, step)
+        self._pending = self._thread.submit(self._write_copies, session, step)
         if is_milestone:
             self._finish(is_milestone)
+
+    def _write_copies(self, session: tf.Session, step: int) -> Checkpoint:
+        with session.graph.as_default():  # A new thread would be in eager mode.
+            return self._write_files(self._copies_saver, session, step)
 
     def _finish(self, is_milestone: bool = False) -> None:
         pending, self._pending = self._pending, None

@@ -92,8 +92,8 @@ class SignalAtStep(tf.train.SessionRunHook):
     def after_create_session(self, session, coord):
         self.at_start = session.run(graphs.variables())
 
-    def after_run(self, run_context, run_values):
-        if run_context.session.run(tf.train.get_global_step()) == self._step:
+    def before_run(self, run_context):
+        if run_context.session.run(tf.train.get_global_step()) + 1 == self._step:
             signal.raise_signal(signal.SIGTERM)
 
 
@@ -148,7 +148,8 @@ def test_either_command_scores_either_head(trained, data_dir):
     finetune(data_dir, trained, "--mode=eval", "--run_once", "--cls_dense_name=final_target_dense")
     joint(data_dir, trained, "--mode=eval", "--target_dataset=source", "--cls_dense_name=final_dense_dst")
     usual, same, source = eval_lines(trained)
-    assert same == pytest.approx({**usual, "name": "final_target_dense"}, rel=1e-4)
+    assert same.pop("name") == "final_target_dense"
+    assert same == pytest.approx(usual, rel=1e-4)
     assert source["name"] == "final_dense_dst"
 
 
