@@ -56,7 +56,8 @@ def _make_estimator(resolved: Resolved, device: Device, model_dir: str) -> Any:
         keep_checkpoint_max=settings.keep_checkpoint_max,
         log_step_count_steps=settings.log_step_count_steps,
         tpu_config=tf.estimator.tpu.TPUConfig(
-            iterations_per_loop=settings.iterations_per_loop,
+            # TPUEstimator divides log_step_count_steps by this, even where a run is one step.
+            iterations_per_loop=settings.iterations_per_loop if device.use_tpu else 1,
             num_shards=settings.num_cores,
             # Each core gets batches of its own; a flattened one could not be cut up.
             per_host_input_for_training=tf.estimator.tpu.InputPipelineConfig.PER_HOST_V2,

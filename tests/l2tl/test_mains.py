@@ -30,7 +30,7 @@ def run_dir(data_dir, tmp_path_factory):
     """Joint training of the small network for 60 steps. Batches of 4 leave a short one to score."""
     path = tmp_path_factory.mktemp("joint") / "run"
     saving = ["--use_async_checkpointing", "--save_checkpoints_steps=10", "--keep_checkpoint_max=2"]
-    joint(data_dir, path, *SMALL, *LEARNING, *saving, "--eval_batch_size=4")
+    joint(data_dir, path, *SMALL, *LEARNING, *saving, "--eval_batch_size=4", "--log_step_count_steps=25")
     return path
 
 
@@ -45,6 +45,7 @@ def test_a_joint_run_leaves_its_score_checkpoints_settings_and_summaries(run_dir
     written = scalars(run_dir, "events.*.v2")
     assert written.keys() == {*graphs.SUMMARIES, "rlcontroller/loss_scale"}
     assert list(written["rlcontroller/reward"]) == list(range(1, 61))
+    assert len(scalars(run_dir)["examples/sec"]) == 2
     losses = list(written["classifier/finetune_loss"].values())
     assert np.mean(losses[-10:]) < np.mean(losses[:10])
 

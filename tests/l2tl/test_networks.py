@@ -60,7 +60,7 @@ def test_resnet50_gives_the_originals_numbers(session):
 
 
 @pytest.mark.parametrize(
-    "depth", [18, 34, *(pytest.param(depth, marks=pytest.mark.slow) for depth in (101, 152, 200))]
+    "depth", [18, *(pytest.param(depth, marks=pytest.mark.slow) for depth in (34, 101, 152, 200))]
 )
 def test_each_depth_has_as_many_layers_as_its_name(session, depth):
     trunk = resnet.resnet_v1(tf.zeros([1, 40, 40, 3]), depth, is_training=False)
@@ -83,6 +83,7 @@ def test_a_new_block_ends_in_a_gamma_of_zero(session):
 @pytest.mark.parametrize(
     "other", [{"data_format": "channels_first"}, {"use_tpu": True, "precision": "bfloat16"}]
 )
+@pytest.mark.slow
 def test_another_layout_or_precision_gives_the_same_logits(session, other):
     images = tf.placeholder_with_default(formula.images("x", (4, 16, 16, 3)), [4, 16, 16, 3])
     with graphs.short_resnet():

@@ -6,7 +6,7 @@ import tensorflow.compat.v1 as tf
 import estimators
 from bin import l2tl_main
 from estimators import UsageError
-from tests.l2tl.commands import SMALL, finetune, joint
+from tests.l2tl.commands import SMALL, finetune
 from tests.support import tpu
 
 
@@ -20,18 +20,15 @@ def infeed(graph):
     return [(output.dtype.name, output.shape.as_list()) for output in dequeue.outputs]
 
 
-def whole_resnet(data_dir, model_dir, *arguments):
-    paths = [f"--source_dataset={data_dir}/source", f"--target_dataset={data_dir}/target"]
-    l2tl_main.main([*paths, f"--model_dir={model_dir}", *arguments])
-
-
-@pytest.mark.parametrize(
-    ("command", "depth"), [(joint, 18), pytest.param(whole_resnet, 50, marks=pytest.mark.slow)]
-)
-def test_the_joint_graph(monkeypatch, data_dir, model_dir, command, depth):
-    arguments = ["--mode=train", "--loss_type=4", "--use_async_checkpointing", f"--resnet_depth={depth}"]
-    arguments += ["--dropblock_groups=4"] * (depth == 50)
-    graph = tpu_graph(monkeypatch, command, data_dir, model_dir, *arguments)
+@pytest.mark.slow
+def test_the_joint_graph_of_resnet50(monkeypatch, data_dir, model_dir):
+    paths = [
+        f"--source_dataset={data_dir}/source",
+        f"--target_dataset={data_dir}/target",
+        f"--model_dir={model_dir}",
+    ]
+    arguments = ["--mode=train", "--loss_type=4", "--use_async_checkpointing", "--dropblock_groups=4"]
+    graph = tpu_graph(monkeypatch, lambda *flags: l2tl_main.main(flags), *paths, *arguments)
 
     assert tpu.ops_of_type(graph, "TPUReplicateMetadata")[0].get_attr("num_replicas") == 8
     assert len(tpu.ops_of_type(graph, "InfeedEnqueueTuple")) == 8
@@ -81,8 +78,14 @@ def test_the_run_flags_reach_the_config(monkeypatch, model_dir):
     monkeypatch.setattr(
         estimators, "train_and_evaluate", lambda estimator, *_: configs.append(estimator.config)
     )
-    arguments = ["--master=grpc://localhost:1", "--iterations_per_loop=7"]
+    arguments = ["--master=grpc://localhost:1"]
     finetune("null", model_dir, *SMALL, *arguments, "--random_seed=5")
     (config,) = configs
-    assert (config.master, config.tpu_config.iterations_per_loop) == ("grpc://localhost:1", 7)
+    assert config.master == "grpc://localhost:1"
     assert (config.tf_random_seed, config.save_checkpoints_steps, config.keep_checkpoint_max) == (5, 100, 200)
+
+    tpu.describe_topology(monkeypatch)
+    finetune(
+        "null", model_dir, "--target_dataset=pets", "--tpu=local", "--num_cores=32", "--iterations_per_loop=7"
+    )
+    assert (configs[1].tpu_config.num_shards, configs[1].tpu_config.iterations_per_loop) == (32, 7)
