@@ -4,7 +4,7 @@ import math
 
 import tensorflow.compat.v1 as tf
 
-from model_fns.nets.shared_layers import dense, variable
+from model_fns.nets.layers import dense, variable
 
 _FILTERS = 32
 

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 import estimators
 from estimators.summaries import HostCall
 from model_fns import classification
-from model_fns.nets import resnet, shared_layers
+from model_fns.nets import layers, resnet
 from model_fns.nets.small_convnet import small_convnet
 from params.l2tl import SharedParams
 
@@ -39,7 +39,7 @@ def classify(
         )
         pooled, statistics = trunk.pooled, trunk.statistics
     initializer = tf.random_normal_initializer(stddev=settings.variant.head_stddev)
-    logits = shared_layers.dense(pooled, f"target_CLS/{head}", num_classes, initializer)
+    logits = layers.dense(pooled, f"target_CLS/{head}", num_classes, initializer)
     return tf.cast(logits, tf.float32), statistics
 
 
