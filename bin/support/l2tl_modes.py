@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 import estimators
 from bin.support import class_weights, l2tl_settings, l2tl_warm_start
 from bin.support.l2tl_settings import Resolved
-from estimators import Device, UsageError, checkpoints
+from estimators import Device, UsageError, checkpoints, files
 from input_pipelines import l2tl_inputs, shards
 from model_fns import resnet_l2tl
 from params import resnet_params
@@ -116,6 +116,7 @@ def _training_input(resolved: Resolved) -> l2tl_inputs.InputFn:
 
 def _evaluate(resolved: Resolved, device: Device, model_dir: str, checkpoint_path: str | None) -> None:
     settings = resolved.settings
+    files.check_can_create(model_dir, "model_dir")
     evaluation = _evaluation(resolved)
     estimator = _make_estimator(resolved, device, model_dir)
     if settings.run_once or settings.ckpt_path:
@@ -145,7 +146,11 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
         steps = math.ceil(size / settings.eval_batch_size)
     # Anything but the usual score is recorded under a name, so that the two are never confused.
     name = "_".join(filter(None, (settings.eval_split, settings.cls_dense_name))) or None
-    return estimators.Evaluation(l2tl_inputs.evaluation(split, settings), steps, name)
+    decisive = {
+        key: value for key, value in resolved.params.items() if key in l2tl_settings.DECIDE_THE_SCORES
+    }
+    decisive.update(folder=target.folder, split=split_name)
+    return estimators.Evaluation(l2tl_inputs.evaluation(split, settings), steps, name, settings=decisive)
 
 
 class _ParamsFileHook(tf.train.SessionRunHook):

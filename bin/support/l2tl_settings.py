@@ -14,12 +14,23 @@ from params.l2tl import JointParams, SharedParams, num_classes_map, settings_of
 
 # What a checkpoint's numbers mean depends on these, so they may not change.
 FIXED = ("model_type", "resnet_depth", "source_class_names", "target_class_names")
+DECIDE_THE_SCORES = ("image_size", "src_hw", "moving_average", "precision")
 
 _INHERITED = (
     *("model_type", "resnet_depth", "image_size", "src_hw", "optimizer", "model_optimizer", "moving_average"),
     *("num_choices", "loss_type", "use_smooth_update"),
 )
 _INHERITED_BY_EVAL = ("data_dir", "target_dataset", "train_steps")
+# An optimizer's slots are of no use without the rate that it had, nor that without the rest.
+_INHERITED_BY_TRAINING = (
+    *("train_batch_size", "target_batch_size", "train_batch_size_multiplier", "target_batch_multiplier"),
+    *("target_train_batch_multiplier", "dataset_split", "subset_example_per_class", "momentum"),
+    *("learning_rate", "base_learning_rate_scale", "target_base_learning_rate", "lr_drop_steps"),
+    *("decay_steps", "start_finetune_step", "ramp_prop", "constant_prop", "epsilon_prop", "cosine_alpha"),
+    *("dst_weight_decay", "weight_decay", "label_smoothing", "dropout_rate"),
+    *("dropblock_groups", "dropblock_keep_prob", "dropblock_size"),
+    *("rl_learning_rate", "soft_weight", "uniform_weight", "loss_weight_scale", "first_pretrain_steps"),
+)
 # The published batches were sized for TPUs.
 _RESNET_BATCHES_OFF_TPU = {"train_batch_size": 16, "target_batch_size": 16, "eval_batch_size": 32}
 
@@ -48,7 +59,7 @@ def resolve(
 ) -> Resolved:
     """Flags win over the data, the data over the run in `run_dir`, and that over the defaults."""
     saved = saved_settings.load_settings(run_dir) if run_dir else {}
-    values = {**_inherited(cls, given, saved), **_for_device(cls, given, saved, device), **given}
+    values = {**_for_device(cls, given, saved, device), **_inherited(cls, given, saved), **given}
     values["use_tpu"] = device.use_tpu
     flags = settings_of(cls, values)
     l2tl_command.refuse_other_networks_settings(given, flags)
@@ -75,7 +86,7 @@ def resolve(
 
 
 def _inherited(cls: type, given: Mapping[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:
-    names = (*_INHERITED, *(_INHERITED_BY_EVAL if given.get("mode") == "eval" else ()))
+    names = (*_INHERITED, *(_INHERITED_BY_EVAL if given.get("mode") == "eval" else _INHERITED_BY_TRAINING))
     values = checked(cls, {name: saved[name] for name in names if name in saved and name in fields_of(cls)})
     defaults: SharedParams = settings_of(cls, {"model_type": values.get("model_type", "resnet")})
     unusual = {k: v for k, v in values.items() if k == "model_type" or v != getattr(defaults, k)}
@@ -96,7 +107,7 @@ def _for_device(
         values.update(
             {name: size for name, size in _RESNET_BATCHES_OFF_TPU.items() if name in fields_of(cls)}
         )
-        if given.get("mode") != "eval" and (name := batch_setting(cls)) not in given:
+        if given.get("mode") != "eval" and (name := batch_setting(cls)) not in {*given, *saved}:
             log.info("Off a TPU the batch is %d, unless you give --%s.", values[name], name)
     return values
 

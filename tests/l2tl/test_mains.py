@@ -118,6 +118,7 @@ def test_joint_training_stops_on_a_signal_and_resumes_with_the_controllers_state
     assert before["rl_controller/logits_rl_w"].any()
     after = stored(trained)
     assert after["train_rl_global_step"] == 63
+    assert estimators.load_settings(trained)["rl_learning_rate"] == 0.1
     assert after["update_exponential_moving_average/denominator"] == pytest.approx(1 - 0.9**63)
 
 
