@@ -9,7 +9,7 @@ Running a command again resumes it. Sizes and classes come from the data and fro
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.support import device_flags, flags
 from estimators import Device, UsageError
 from params.inception import InceptionParams
 
@@ -21,8 +21,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = InceptionParams(**given)
     _check_mode(settings)
     # A few images, or one export, are not worth a TPU.
-    use_tpu = False if settings.mode in ("predict", "export") else settings.use_tpu
-    device = estimators.choose_device(use_tpu, settings.tpu_name, settings.tpu_zone, settings.gcp_project)
+    may_use_tpu = settings.mode not in ("predict", "export")
+    device = device_flags.choose(settings, trains=settings.mode in _TRAINING_MODES, may_use_tpu=may_use_tpu)
     _check_shards(settings, device)
 
     estimators.install()

@@ -9,7 +9,7 @@ Running a command again resumes it. The second command follows the first, and ev
 from collections.abc import Sequence
 
 import estimators
-from bin.support import detection_plan, flags
+from bin.support import detection_plan, device_flags, flags
 from estimators.command import prefer_onednn
 from params.detection import pipeline
 from params.detection.flags import ModelTpuMainParams
@@ -20,8 +20,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = ModelTpuMainParams(**given)
     trains = settings.mode != "eval"
     # Evaluation never runs on a TPU, so an evaluator does not even look one up.
-    use_tpu = settings.use_tpu if trains else False
-    device = estimators.choose_device(use_tpu, settings.tpu_name, settings.tpu_zone, settings.gcp_project)
+    device = device_flags.choose(settings, trains=trains, may_use_tpu=trains)
     plan = detection_plan.make(settings, trains=trains, evaluates=settings.mode != "train")
     if device.use_tpu:
         with pipeline.errors_in(settings.pipeline_config_path):

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 
 _OUR_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_OPTIONS_WITH_VALUES = ("--check", "--tf1_packages", "--tf2_packages")
+_OPTIONS_WITH_VALUES = ("--check", "--num_replicas", "--tf1_packages", "--tf2_packages")
 _STAND_INS = {
     f"object_detection.{name}": f"model_fns.object_detection.{name}"
     for name in ("model_lib", "model_hparams")
@@ -26,17 +26,20 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser.parse_args(ours)
     if (options.check is None) == (not program or program == ["-m"]):
         parser.error("give a script, or -m and a module, or --check and a path")
+    if options.num_replicas is not None and (options.num_replicas < 1 or os.environ.get("TF_CONFIG")):
+        parser.error("--num_replicas must be at least 1, and cannot be combined with TF_CONFIG")
 
     # Under `python -m`, an `estimators.py` in the user's folder would be found before ours.
     sys.path.insert(0, _OUR_ROOT)
     import estimators
-    from estimators.legacy import audience, check, launch, stand_ins
+    from estimators.legacy import audience, check, launch, stand_ins, tf1_module
 
     del sys.path[0]
     if options.check is not None:
         estimators.run_command(lambda: sys.exit(1 if check.check(os.path.expanduser(options.check)) else 0))
     for packages, gets_tf1 in ((options.tf1_packages, True), (options.tf2_packages, False)):
         audience.chosen.update(dict.fromkeys(filter(None, packages.split(",")), gets_tf1))
+    tf1_module.num_replicas = options.num_replicas
     stand_ins.offer(_STAND_INS)
     if program[0] == "-m":
         launch.run_module(program[1], program[2:])
@@ -56,6 +59,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--check", metavar="PATH", help="run nothing; list the TensorFlow names in PATH that are not supplied"
+    )
+    parser.add_argument(
+        "--num_replicas",
+        type=int,
+        metavar="N",
+        help="train on N GPUs, or N parts of the CPU, even if the program asks for a TPU",
     )
     parser.add_argument(
         "--tf1_packages", default="", metavar="A,B", help="installed packages that get TF1 too"

@@ -61,5 +61,20 @@ def share_of_data() -> tuple[int, int]:
     return (found.workers, found.index) if found and found.trains else (1, 0)
 
 
+def share_of_batch(batch_size: int) -> int:
+    """Workers in step share one batch. With parameter servers, each takes whole steps of its own."""
+    found = member()
+    workers = found.workers if found and not found.has_servers else 1
+    check_divides(batch_size, workers)
+    return batch_size // workers
+
+
+def check_divides(batch_size: int, shards: int) -> None:
+    if batch_size % shards:
+        raise UsageError(
+            f"The batch size is {batch_size}, which {shards} shards cannot share. Use a multiple of {shards}."
+        )
+
+
 def _refuse(problem: str) -> NoReturn:
     raise UsageError(f"TF_CONFIG is set, but {problem}. It looks like {_EXAMPLE}.")

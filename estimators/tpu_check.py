@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import files
+from estimators.cluster import check_divides
 from estimators.compat import described_tpu, internals
 from estimators.console import log, no_deprecation_notices
 from estimators.errors import UsageError
@@ -46,10 +47,10 @@ def check_tpu(
             f"model_dir is {estimator.model_dir}, on this machine's disk, which the TPU {tpu_name} cannot "
             "reach. Use a bucket."
         )
-    if batch_size % num_shards:
-        problems.append(
-            f"The batch size is {batch_size}, which {num_shards} cores cannot share. Use a multiple of {num_shards}."
-        )
+    try:
+        check_divides(batch_size, num_shards)
+    except UsageError as error:
+        problems.append(str(error))
     else:
         with no_deprecation_notices():
             problems += _problems_of_the_step(estimator, input_fn, num_shards)

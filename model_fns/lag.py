@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators import cluster, devices
 from estimators.checkpoints import Checkpoint
 from estimators.errors import UsageError
 from estimators.progressive import (
@@ -135,7 +136,7 @@ class LAG(SRESPro):
             )
             return [*losses, tf.reduce_mean(tf.square(self._averaged_generator(lores, 0.0, layout) - real))]
 
-        *terms, mse = hardware.mean_over_gpus(tower, images)
+        *terms, mse = hardware.mean_over_replicas(tower, images, self.options.num_replicas)
         losses = lag_training.Losses(*terms)
         reported = {**losses._asdict(), "rmse_ema": PIXEL_LEVELS * tf.sqrt(mse), "lod": lod}
         for name, value in reported.items():
@@ -152,16 +153,14 @@ class LAG(SRESPro):
         return {"train_op": train_op, "loss": critic_loss + generator_loss}
 
 
-def check_fits(config: LagParams, dataset: DataSet, is_training: bool) -> None:
+def check_fits(
+    config: LagParams, dataset: DataSet, is_training: bool, num_replicas: int | None = None
+) -> None:
     """Raises a UsageError unless the model suits the data and this machine."""
     if dataset.height % config.scale or dataset.width % config.scale:
         raise UsageError(
             f"scale is {config.scale}, which does not divide the {dataset.height} x {dataset.width} images "
             f"of {dataset.name}. Use a smaller scale, or another image size."
         )
-    gpus = len(hardware.gpus())
-    if is_training and gpus and config.batch % gpus:
-        raise UsageError(
-            f"batch is {config.batch}, which {gpus} GPUs cannot share. Make it a multiple of {gpus}, "
-            "or hide some with CUDA_VISIBLE_DEVICES."
-        )
+    if is_training:
+        cluster.check_divides(config.batch, len(devices.for_replicas(num_replicas)))

@@ -6,7 +6,14 @@ from params.fields import setting
 
 
 @dataclasses.dataclass(frozen=True)
-class DeviceParams:
+class ReplicaParams:
+    num_replicas: int | None = setting(
+        None, "Parts to cut each training batch into, off a TPU. By default, one for each GPU.", minimum=1
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceParams(ReplicaParams):
     use_tpu: bool | None = setting(None, "Run on a TPU. By default, only if one is named.")
     tpu_name: str | None = setting(
         None,
@@ -15,6 +22,7 @@ class DeviceParams:
     )
     tpu_zone: str | None = setting(None, "The Cloud TPU's zone. By default, this VM's.")
     gcp_project: str | None = setting(None, "The Cloud TPU's project. By default, this VM's.")
+    check_tpu: bool = setting(False, "Train nothing. Check, without a TPU, that training would work on one.")
 
 
 @dataclasses.dataclass(frozen=True)

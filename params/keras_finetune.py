@@ -3,7 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
-from params.common import ContinuousEvalParams
+from params.common import ContinuousEvalParams, ReplicaParams
 from params.fields import setting
 
 DEFAULT_CONFIG = "yaml/config.yaml"
@@ -38,7 +38,7 @@ BACKBONES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class FinetuneFlags(ContinuousEvalParams):
+class FinetuneFlags(ContinuousEvalParams, ReplicaParams):
     config: str = setting(DEFAULT_CONFIG, "The YAML file: data set, model and training.", is_path=True)
     mode: str = setting(
         "train_and_eval", "What to do.", choices=("train_and_eval", "train", "eval", "predict", "export")

@@ -4,6 +4,7 @@ import dataclasses
 import re
 
 from estimators.errors import UsageError
+from params.common import ReplicaParams
 from params.fields import setting
 
 MAX_GRID_ROWS = 4096
@@ -79,7 +80,7 @@ FOLDER_SETTINGS = ("image_size", "grey", "flip")
 
 
 @dataclasses.dataclass(frozen=True)
-class LagMainParams(LagParams, ImageSetParams):
+class LagMainParams(LagParams, ImageSetParams, ReplicaParams):
     train_dir: str = setting("./experiments", "The run directory is made below this one.", is_path=True)
     total_kimg: int = setting(
         0, "The length of the run. With 0, the last phase takes training_kimg.", minimum=0

@@ -8,8 +8,9 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
+from bin.support import device_flags
 from bin.support.detection_plan import Plan
-from estimators import Device, checkpoints, files
+from estimators import Device, checkpoints, cluster, files
 from estimators.console import log
 from input_pipelines.detection import checking
 from model_fns.object_detection import model_lib
@@ -77,8 +78,9 @@ class Job:
         saving = _OnStartHook(
             lambda: model_lib.save_config(plan.configs, plan.model_dir, self._flags.pipeline_config_path)
         )
+        own_batch = {"batch_size": cluster.share_of_batch(plan.pipeline.train_config.batch_size)}
         training = estimators.Training(
-            self._parts["train_input_fn"],
+            lambda params: self._parts["train_input_fn"]({**own_batch, **params}),
             last_step or _ENDLESS,
             hooks=[saving] if self._estimator.config.is_chief else [],
             batch_size=plan.pipeline.train_config.batch_size,
@@ -87,8 +89,10 @@ class Job:
             fixed_settings=["label_map", *(path for path in settings if ".box_coder." in path)],
         )
         evaluations = self._evaluations(validation_name, TRAINING_DATA)
-        steps_per_eval = self._flags.train_steps_per_eval if evaluations else None
-        estimators.train_and_evaluate(self._estimator, training, evaluations, steps_per_eval)
+        flags = self._flags
+        device_flags.train(
+            self._estimator, self._device, flags, training, evaluations, flags.train_steps_per_eval
+        )
         return saving.has_run
 
     def _warn_of_memory(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import inception_settings
+from bin.support import device_flags, inception_settings
 from bin.support.inception_settings import Resolved
 from estimators import Device, checkpoints, files
 from estimators.console import printable
@@ -38,8 +38,8 @@ def run(given: Mapping[str, Any], device: Device) -> None:
     elif flags.mode == "eval":
         _evaluate(estimator, resolved, checkpoint_path)
     elif flags.mode != "export":
-        _train(estimator, resolved)
-    if flags.export_dir and estimator.config.is_chief:
+        _train(estimator, resolved, device)
+    if flags.export_dir and estimator.config.is_chief and not flags.check_tpu:
         _export(estimator, resolved, flags.export_dir)
 
 
@@ -89,7 +89,7 @@ def _checkpoint_to_start_from(flags: InceptionParams) -> str | None:
     return checkpoints.resolve(model_dir, "model_dir").path
 
 
-def _train(estimator: Any, resolved: Resolved) -> None:
+def _train(estimator: Any, resolved: Resolved, device: Device) -> None:
     settings = resolved.settings
     pipeline = imagenet.InputPipeline(is_training=True, data_dir=settings.data_dir)
     pipeline.check(resolved.params)
@@ -100,12 +100,8 @@ def _train(estimator: Any, resolved: Resolved) -> None:
         settings=resolved.to_save,
         fixed_settings=inception_settings.FIXED,
     )
-    if settings.mode == "train":
-        estimators.train(estimator, training)
-    else:
-        estimators.train_and_evaluate(
-            estimator, training, [_evaluation(resolved)], settings.train_steps_per_eval
-        )
+    evaluations = [] if settings.mode == "train" else [_evaluation(resolved)]
+    device_flags.train(estimator, device, settings, training, evaluations, settings.train_steps_per_eval)
 
 
 def _evaluate(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:

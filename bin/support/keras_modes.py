@@ -1,5 +1,6 @@
 """Joins the Keras model to its inputs, and hands both to the shared loops."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping
@@ -9,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 import estimators
-from bin.support import keras_settings
+from bin.support import device_flags, keras_settings
 from bin.support.keras_settings import Resolved
-from estimators import Device, UsageError, checkpoints, files
+from estimators import Device, UsageError, checkpoints, cluster, files
 from estimators.console import log, printable
 from input_pipelines import image_files
 from input_pipelines.keras_finetune.batches import Reader, serving_input_fn
@@ -52,7 +53,7 @@ def run(flags: FinetuneFlags, keys: Mapping[str, Any]) -> None:
     elif flags.mode == "eval":
         _evaluate(estimator, resolved, reader, flags, checkpoint)
     elif flags.mode != "export":
-        _train(estimator, resolved, reader)
+        _train(estimator, resolved, reader, flags)
     if estimator.config.is_chief:
         _export(estimator, resolved, flags)
 
@@ -114,7 +115,7 @@ def _newest_checkpoint(flags: FinetuneFlags, model_dir: str) -> str | None:
     return checkpoints.resolve(model_dir, "model_dir").path
 
 
-def _train(estimator: Any, resolved: Resolved, reader: Reader) -> None:
+def _train(estimator: Any, resolved: Resolved, reader: Reader, flags: FinetuneFlags) -> None:
     config, rate = resolved.config, resolved.config.learning_rate
     log.info(
         "%d examples of %d classes: %d epochs of %d steps. The rate is %g, times %g every %d steps.",
@@ -126,14 +127,15 @@ def _train(estimator: Any, resolved: Resolved, reader: Reader) -> None:
         ),
         *(rate.initial, rate.decay_factor, resolved.decay_steps),
     )
+    own_reader = dataclasses.replace(reader, batch_size=cluster.share_of_batch(reader.batch_size))
     training = estimators.Training(
-        lambda: reader.batches(resolved.splits[TRAIN], is_training=True),
+        lambda: own_reader.batches(resolved.splits[TRAIN], is_training=True),
         resolved.max_steps,
         batch_size=config.train.batch_size,
         settings=config.to_keys(),
     )
     evaluations = [_evaluation(resolved, reader)] if VALIDATION in resolved.splits else []
-    estimators.train_and_evaluate(estimator, training, evaluations, resolved.steps_per_epoch)
+    device_flags.train(estimator, Device(), flags, training, evaluations, resolved.steps_per_epoch)
 
 
 def _evaluation(resolved: Resolved, reader: Reader) -> estimators.Evaluation:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import estimators
-from bin.support import flags
+from bin.support import device_flags, flags
 from estimators import UsageError
 from estimators.console import log
 from params import l2tl_unread, resnet_params
@@ -35,8 +35,8 @@ def run(cls: type, argv: Sequence[str] | None, usage: str | None) -> None:
         unread.append("base_learning_rate_scale")
     if unread:
         log.warning("These settings have no effect, as in the original: %s.", ", ".join(unread))
-    use_tpu = False if settings.mode == "weights" else settings.use_tpu
-    device = estimators.choose_device(use_tpu, settings.tpu_name, settings.tpu_zone, settings.gcp_project)
+    trains = settings.mode.startswith("train")
+    device = device_flags.choose(settings, trains=trains, may_use_tpu=settings.mode != "weights")
 
     estimators.install()
     from bin.support import l2tl_modes

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import class_weights, l2tl_settings, l2tl_warm_start
+from bin.support import class_weights, device_flags, l2tl_settings, l2tl_warm_start
 from bin.support.l2tl_settings import Resolved
 from estimators import Device, UsageError, checkpoints, files
 from input_pipelines import l2tl_inputs, shards
@@ -89,10 +89,8 @@ def _train(resolved: Resolved, device: Device, model_dir: str, is_resuming: bool
         fixed_settings=l2tl_settings.FIXED,
         save_in_background=settings.use_async_checkpointing,
     )
-    estimators.train_and_evaluate(
-        estimator, training, evaluations, settings.steps_per_eval if evaluations else None
-    )
-    if resolved.source and estimator.config.is_chief:
+    device_flags.train(estimator, device, settings, training, evaluations, settings.steps_per_eval)
+    if resolved.source and estimator.config.is_chief and not settings.check_tpu:
         class_weights.announce(checkpoints.resolve(model_dir, "model_dir").path, model_dir)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.tpu import tpu_function
 from tensorflow.python.util import function_utils
 
 Hooks = Sequence[tf.train.SessionRunHook]
@@ -138,6 +139,11 @@ def call_with(function: Callable[..., Any], **offered: Any) -> Any:
     """Passes those arguments that the function has, as Estimator does."""
     wanted = function_utils.fn_args(function)
     return function(**{name: value for name, value in offered.items() if name in wanted})
+
+
+def is_in_shard() -> bool:
+    """Whether the `model_fn` is being built for a TPU's core or for a replica."""
+    return tpu_function.get_tpu_context().number_of_shards is not None
 
 
 def session_config(estimator: Any) -> tf.ConfigProto:

@@ -1,27 +1,60 @@
-"""Two changes that let a TPU program run unedited on a machine without a TPU. Only the runner makes them."""
+"""The changes that let a TPU program run unedited on a machine without a TPU. Only the runner makes them."""
 
+import atexit
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators.console import log
+
 _NAMING_VARIABLES = ("TPU_NAME", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_CONFIG")
 
 
-def apply() -> None:
-    _resolve_no_name_to_this_machine(tf.distribute.cluster_resolver.TPUClusterResolver)
+def apply(num_replicas: int | None) -> None:
+    _resolve_to_this_machine(
+        tf.distribute.cluster_resolver.TPUClusterResolver, always=num_replicas is not None
+    )
+    if num_replicas is not None:
+        _shard_every_estimator(num_replicas)
     _log_the_loss(tf.estimator.tpu.TPUEstimator)
 
 
-def _resolve_no_name_to_this_machine(resolver: Any) -> None:
+def _shard_every_estimator(num_replicas: int) -> None:
+    from estimators.sharding import shard
+
+    def sharding(initialize: Any, is_outermost: Callable[[Any], bool]) -> Any:
+        @functools.wraps(initialize)
+        def initialize_and_shard(self: Any, *args: Any, **kwargs: Any) -> None:
+            initialize(self, *args, **kwargs)
+            if is_outermost(self):
+                atexit.unregister(_warn_unused)
+                shard(self, num_replicas)
+
+        return initialize_and_shard
+
+    plain, for_tpu = tf.estimator.Estimator, tf.estimator.tpu.TPUEstimator
+    plain.__init__ = sharding(plain.__init__, lambda estimator: not isinstance(estimator, for_tpu))
+    for_tpu.__init__ = sharding(for_tpu.__init__, lambda estimator: True)
+    atexit.register(_warn_unused)
+
+
+def _warn_unused() -> None:
+    log.warning("--num_replicas had no effect, because the program made no Estimator.")
+
+
+def _resolve_to_this_machine(resolver: Any, always: bool) -> None:
     """Programs make a resolver whether or not they use a TPU. Without a name it would ask the cloud."""
     initialize = resolver.__init__
 
     @functools.wraps(initialize)
     def initialize_locally(self: Any, tpu: Any = None, *args: Any, **kwargs: Any) -> None:
         is_named = any(tpu) if isinstance(tpu, list | tuple) else bool(tpu)
-        if not is_named:
+        if always:
+            tpu = "local"
+        elif not is_named:
             tpu = None if any(map(os.environ.get, _NAMING_VARIABLES)) else "local"
         initialize(self, tpu, *args, **kwargs)
 

@@ -16,6 +16,8 @@ V1 = "tensorflow.compat.v1"
 # These are the same for everyone. Any other `tensorflow.<name>` is looked for under `compat.v1` first.
 SHARED_PACKAGES = ("compat", "compiler", "contrib", "core", "python", "tools")
 
+num_replicas: int | None = None  # Set before `load`.
+
 
 class _Forwarding(ModuleType):
     """Has a few members of its own, and otherwise those of another module."""
@@ -42,7 +44,7 @@ def load() -> ModuleType:
 
     tf, v1 = sys.modules["tensorflow"], importlib.import_module(V1)
     v1.disable_v2_behavior()
-    off_tpu.apply()
+    off_tpu.apply(num_replicas)
     _keep_submodules(v1)
     # Programs older than TF 1.14 often define this flag, which absl's logging has claimed since.
     flags.FLAGS["log_dir"].allow_override = True

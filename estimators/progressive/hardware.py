@@ -1,26 +1,21 @@
-"""The GPUs of this machine, and sessions that suit them."""
+"""Sharing a batch between this machine's devices, and sessions that suit them."""
 
 import os
 from collections.abc import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from estimators.devices import Device
+from estimators.devices import for_replicas
 
+_TOWER_DEVICES = ("__estimators_tower_devices",)
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
-
-
-def gpus() -> list[str]:
-    return [f"/gpu:{index}" for index in range(len(tf.config.get_visible_devices("GPU")))]
-
-
-def describe() -> str:
-    return f"this machine's {len(gpus())} GPUs" if len(gpus()) > 1 else Device().describe()
 
 
 def session_config(log_device_placement: bool = False) -> tf.ConfigProto:
     """For the default graph, once it is built."""
-    config = tf.ConfigProto(allow_soft_placement=len(gpus()) > 1, log_device_placement=log_device_placement)
+    towers = tf.get_collection(_TOWER_DEVICES)
+    config = tf.ConfigProto(allow_soft_placement=bool(towers), log_device_placement=log_device_placement)
+    config.device_count["CPU"] = max(len({device for device in towers if "CPU" in device}), 1)
     config.gpu_options.allow_growth = True
     rewrites = config.graph_options.rewrite_options
     rewrites.layout_optimizer = rewrites.OFF
@@ -32,11 +27,14 @@ def session_config(log_device_placement: bool = False) -> tf.ConfigProto:
     return config
 
 
-def mean_over_gpus(tower: Callable[[tf.Tensor], Sequence[tf.Tensor]], batch: tf.Tensor) -> list[tf.Tensor]:
-    """Gives each GPU an equal part of the batch, and averages each result. The variables stay on the CPU."""
-    devices = gpus()
+def mean_over_replicas(
+    tower: Callable[[tf.Tensor], Sequence[tf.Tensor]], batch: tf.Tensor, num_replicas: int | None
+) -> list[tf.Tensor]:
+    """Gives each replica an equal part of the batch, and averages each result. The variables stay on the CPU."""
+    devices = for_replicas(num_replicas)
     if len(devices) < 2:
         return list(tower(batch))
+    tf.get_collection_ref(_TOWER_DEVICES).extend(devices)
     results = []
     for index, (device, part) in enumerate(zip(devices, tf.split(batch, len(devices)), strict=True)):
         placer = tf.train.replica_device_setter(ps_tasks=1, ps_device="/cpu:0", worker_device=device)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import files, saved_settings
+from estimators import cluster, files, saved_settings
 from estimators.checkpoints import Checkpoint
 from estimators.console import log
+from estimators.devices import Device
 from estimators.divergence import name_loss_terms
 from estimators.errors import UsageError
 from estimators.progressive import data, hardware, report, stages
@@ -150,12 +151,10 @@ def _open(
             examples = train_after(step * options.batch) if train_after else dataset.train
             return data.as_iterator(examples.batch(options.batch).prefetch(_PREFETCHED_BATCHES), dataset.sess)
 
-    log.info("Running on %s.", hardware.describe())
+    if cluster.member():
+        raise UsageError("TF_CONFIG describes a cluster, but this loop trains on one machine. Unset it.")
+    log.info("Running on %s.", Device().describe())
     with open_run(config, last_step, settings, _FIXED_SETTINGS) as run:
-        if not run.claim:
-            raise UsageError(
-                "TF_CONFIG makes this a worker of a cluster, but this loop trains alone. Unset it."
-            )
         try:
             yield run, batches
         finally:

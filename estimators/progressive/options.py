@@ -19,6 +19,7 @@ class TrainOptions:
         report_kimg: The period of `HookReport`'s lines.
         save_checkpoints_secs: With 0, save only when a phase ends or training stops.
         log_device_placement: Print the device of every op.
+        num_replicas: Parts to cut each batch into, in a model that does so. By default, one for each GPU.
         random_seed: Seeds each graph, offset by the step that it starts from.
         settings: Saved beside the checkpoints, with the model's parameters.
     """
@@ -31,6 +32,7 @@ class TrainOptions:
     log_device_placement: bool = False
     random_seed: int | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    num_replicas: int | None = None
 
     def __post_init__(self) -> None:
         minimums = {"batch": 1, "total_kimg": 0, "save_kimg": 0, "report_kimg": 0, "save_checkpoints_secs": 0}

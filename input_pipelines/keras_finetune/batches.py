@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records
+from estimators import bad_records, cluster
 from input_pipelines import records
 from input_pipelines.keras_finetune import examples
 from input_pipelines.keras_finetune.examples import Records
@@ -35,12 +35,14 @@ class Reader:
                 split.shards, self._parser(split), self._params, is_training=is_training
             )
         else:
-            decoded = self._from_files(split, is_training, num_epochs)
+            workers, worker = cluster.share_of_data() if is_training else (1, 0)
+            decoded = self._from_files(split[worker::workers], is_training, num_epochs)
 
         def prepare(image: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return examples.fitted(image, self.image_size), tf.one_hot(label, self.num_classes)
 
-        return decoded.map(prepare, self._parallelism).batch(self.batch_size).prefetch(2)
+        is_endless = is_training and not num_epochs  # Then the batch's size is known before the first step.
+        return decoded.map(prepare, self._parallelism).batch(self.batch_size, is_endless).prefetch(2)
 
     def images(self, paths: Sequence[str]) -> Dataset:
         """Returns batches of images alone, for prediction."""

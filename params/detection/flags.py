@@ -4,12 +4,12 @@ import dataclasses
 import re
 
 from estimators.errors import UsageError
-from params.common import ContinuousEvalParams, DeviceParams
+from params.common import ContinuousEvalParams, DeviceParams, ReplicaParams
 from params.fields import setting
 
 
 @dataclasses.dataclass(frozen=True)
-class RunParams(ContinuousEvalParams):
+class RunParams(ContinuousEvalParams, ReplicaParams):
     pipeline_config_path: str = setting("", "The pipeline.config.", is_path=True)
     config_override: str = setting("", "Text in the config's format, which is merged over it.")
     model_dir: str = setting(
@@ -34,7 +34,7 @@ class RunParams(ContinuousEvalParams):
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelTpuMainParams(RunParams, DeviceParams):
+class ModelTpuMainParams(DeviceParams, RunParams):
     mode: str = setting("train", "What to do.", choices=("train", "eval", "train_and_eval"))
     num_shards: int = setting(8, "TPU cores.", minimum=1)
     iterations_per_loop: int = setting(100, "Steps that a TPU runs before it returns to the host.", minimum=1)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import socket
 
 import pytest
 import tensorflow as tf
@@ -42,12 +41,6 @@ tf.estimator.train_and_evaluate(estimator, *specs)
 EXPECTED_WEIGHT = 3 - 3 * 0.9**5
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
 def test_mirrored_replicas_average_their_gradients(model_dir):
     result = processes.python("-c", PROGRAM, model_dir, "mirrored")
     assert result.returncode == 0, result.stderr
@@ -55,7 +48,7 @@ def test_mirrored_replicas_average_their_gradients(model_dir):
 
 
 def test_two_workers_average_their_gradients(model_dir):
-    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+    cluster = {"worker": [f"127.0.0.1:{processes.free_port()}" for _ in range(2)]}
     with contextlib.ExitStack() as stack:
         workers = []
         for index in range(2):

@@ -1,5 +1,6 @@
 """LAG's graph. The golden file holds the original's numbers, and states its method and tolerances."""
 
+import dataclasses
 import json
 import math
 import pathlib
@@ -147,20 +148,23 @@ def test_variables_and_one_step(tmp_path, stage):
 
 
 @pytest.mark.slow
-def test_several_gpus_share_the_batch_and_the_variables_stay_on_the_cpu(tmp_path, monkeypatch):
-    """The two GPUs are only names: soft placement runs their ops on the CPU."""
-    monkeypatch.setattr(hardware, "gpus", lambda: ["/gpu:0", "/gpu:1"])
-    with tf.Graph().as_default(), pytest.raises(UsageError, match="batch is 3, which 2 GPUs cannot share"):
-        build(LAG(tmp_path, **PARAMS, batch=3), 1, 1)
+def test_replicas_share_the_batch_and_the_variables(tmp_path):
+    def model(**params):
+        model = LAG(tmp_path, **PARAMS, **params)
+        model.options = dataclasses.replace(model.options, num_replicas=2)
+        return model
+
+    with tf.Graph().as_default(), pytest.raises(UsageError, match="is 3, which 2 shards cannot share"):
+        build(model(batch=3), 1, 1)
     with tf.Graph().as_default() as graph:
-        ops = build(LAG(tmp_path, **PARAMS), 1, 1)
+        ops = build(model(), 1, 1)
         with tf.Session(config=hardware.session_config()) as session:
             initialize(session)
             _, reported = session.run([ops.train_op, dict(report.reported())], {ops.x: nchw(X), ops.lod: 1})
         assert {variable.device for variable in tf.trainable_variables()} == {"/device:CPU:0"}
     assert {op.device for op in graph.get_operations() if op.type == "Conv2D"} >= {
-        "/device:GPU:0",
-        "/device:GPU:1",
+        "/device:CPU:0",
+        "/device:CPU:1",
     }
     losses = GOLDEN["cases"]["steady_1"]["losses"]
     assert [reported["gmse"], reported["rmse_ema"]] == pytest.approx(

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import socket
 import subprocess
 import sys
 import textwrap
@@ -29,10 +30,10 @@ def run_code(code, **options):
 
 
 @contextlib.contextmanager
-def started(*arguments, env=None):
+def started(*arguments, env=None, **options):
     command = [sys.executable, *map(str, arguments)]
     with subprocess.Popen(
-        command, env=environment(**env or {}), stderr=subprocess.PIPE, text=True
+        command, env=environment(**env or {}), stderr=subprocess.PIPE, text=True, **options
     ) as process:
         try:
             yield process
@@ -47,3 +48,9 @@ def read_until(process, text):
         if text in line:
             return seen
     raise AssertionError(f"The process ended without logging {text!r}:\n{seen}")
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]

@@ -9,6 +9,7 @@ import tensorflow.compat.v2 as tf2
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 
 from estimators import stop_hook
+from estimators.cluster import check_divides
 from estimators.compat import internals
 from estimators.compat.shards import inputs, lone_gradients
 from estimators.compat.shards.replicas import Replicas
@@ -35,7 +36,7 @@ class Sharding:
         self._batches: list[inputs.Batch] = []
         self._initializers: list[tf.Operation] = []
         if batch_size := internals.train_batch_size(estimator):
-            inputs.check_divides(batch_size, self._context.num_replicas)
+            check_divides(batch_size, self._context.num_replicas)
 
         self._model_fn, self._batch_axis = internals.given_model_fn(estimator)
         estimator._model_fn = self._call_model_fn
@@ -88,14 +89,12 @@ class Sharding:
         return self._batches[0]
 
     def _params(self, params: Any, context: inputs.Context, parts: int) -> Any:
-        if not self._is_tpu_estimator:
-            return params
-        params = copy.deepcopy(params)
-        if "batch_size" in params:
-            whole = params.get("batch_size")
-            inputs.check_divides(whole, context.num_replicas)
+        params = copy.deepcopy(params) if self._is_tpu_estimator else copy.copy(params)
+        whole = params.get("batch_size") if hasattr(params, "get") else None
+        if isinstance(whole, int):
+            check_divides(whole, context.num_replicas)
             _set(params, "batch_size", whole // parts)
-        if isinstance(params, dict):
+        if self._is_tpu_estimator and isinstance(params, dict):
             params["context"] = context
         return params
 

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
 
+from estimators.cluster import check_divides
 from estimators.errors import UsageError
 
 Batch = tuple[Any, Any]  # Features, and labels or None.
@@ -94,13 +95,6 @@ class Feed:
         size = tf.shape(tensor)[axis]
         with tf.control_dependencies([tf.Assert(tf.equal(size % self._count, 0), [advice, size])]):
             return [tf.identity(piece) for piece in tf.split(tensor, self._count, axis)]
-
-
-def check_divides(batch_size: int, shards: int) -> None:
-    if batch_size % shards:
-        raise UsageError(
-            f"The batch size is {batch_size}, which {shards} shards cannot share. Use a multiple of {shards}."
-        )
 
 
 def tensors_in(structure: Any) -> list[tf.Tensor]:
