@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -11,24 +12,32 @@ import tensorflow.compat.v1 as tf
 from estimators import cluster, files
 from estimators.compat import internals
 from estimators.console import log
-from estimators.errors import Error, UsageError
+from estimators.errors import Error, Interrupted, UsageError
+from estimators.signals import StopSignals
 
 _POLL_SECS = 0.5
+_GRACE_SECS = 60
+_FINISHED, _STOPPED = "finished_workers", "stopped_workers"
 _PEER_ERRORS = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 _servers: dict[str, Any] = {}  # By address. TensorFlow cannot stop one, so it is kept for the next run.
 
 
-def serve_parameters(config: Any, member: cluster.Member) -> None:
-    """Holds variables for the workers until each of them has finished."""
-    server = _server(config, _session_config(config, member))
+def serve_parameters(config: Any, member: cluster.Member, signals: StopSignals) -> None:
+    """Holds variables until every worker has finished. After a signal, it still gives the chief time to save."""
+    session_config = _session_config(config, member)
+    server = _server(config, session_config)
     log.info("Serving parameters to %d worker(s).", member.workers)
-    with tf.Graph().as_default():
-        finished = _finished_workers(member, member.index).size()
-        with tf.Session(server.target, config=_session_config(config, member)) as session:
-            while session.run(finished) < member.workers:  # A blocking call would not notice a signal.
-                time.sleep(_POLL_SECS)
+    signals.deferred = True
+    with tf.Session(server.target, tf.Graph(), session_config) as session:
+        finished, stopped = (_departures(kind, member.index).size() for kind in (_FINISHED, _STOPPED))
+        while not signals.received and session.run(finished) < member.workers:
+            time.sleep(_POLL_SECS)
+        deadline = time.monotonic() + _GRACE_SECS
+        while sum(session.run([finished, stopped])) < member.workers and time.monotonic() < deadline:
+            time.sleep(_POLL_SECS)
     time.sleep(_POLL_SECS)  # The last worker is still closing its session.
+    signals.raise_if_received()
     log.info("Every worker has finished.")
 
 
@@ -48,27 +57,42 @@ def as_worker(estimator: Any, member: cluster.Member | None) -> Iterator[None]:
             session.list_devices()
     # Without parameter servers every worker has variables of its own, to initialize or restore.
     owns_variables = config.is_chief or not member.has_servers
-    with internals.in_cluster(estimator, server.target, session_config, owns_variables):
-        yield
-    for index in range(member.servers):
-        with tf.Graph().as_default():
-            leave = _finished_workers(member, index).enqueue(member.index)
-            tf.Session(server.target, config=_only(f"/job:ps/task:{index}", _own_task(config))).run(leave)
+    try:
+        with internals.in_cluster(estimator, server.target, session_config, owns_variables):
+            yield
+    except Interrupted:
+        _leave(_STOPPED, server.target, session_config, member)
+        raise
+    _leave(_FINISHED, server.target, session_config, member)
+
+
+def _leave(kind: str, target: str, session_config: tf.ConfigProto, member: cluster.Member) -> None:
+    def tell_servers() -> None:
+        with (
+            contextlib.suppress(tf.errors.OpError),
+            tf.Session(target, tf.Graph(), session_config) as session,
+        ):
+            session.run([_departures(kind, server).enqueue(member.index) for server in range(member.servers)])
+
+    if member.has_servers:  # One that has gone would keep the call waiting for ever.
+        thread = threading.Thread(target=tell_servers, daemon=True)
+        thread.start()
+        thread.join(_GRACE_SECS)
 
 
 class LostMemberHook(tf.train.SessionRunHook):
     """Ends the run when a peer has gone. TensorFlow alone would try again for ever."""
 
     def after_create_session(self, session: tf.Session, coord: Any) -> None:
-        internals.on_failed_run(session, self._explain)
+        def explain(error: tf.errors.OpError) -> None:
+            if isinstance(error, _PEER_ERRORS):
+                internals.abandon(session)
+                raise Error(
+                    f"Lost a member of the cluster ({files.reason(error)}). "
+                    "Start all its tasks again, and they resume from the last checkpoint."
+                ) from error
 
-    @staticmethod
-    def _explain(error: tf.errors.OpError) -> None:
-        if isinstance(error, _PEER_ERRORS):
-            raise Error(
-                f"Lost a member of the cluster ({files.reason(error)}). "
-                "Start all its tasks again, and they resume from the last checkpoint."
-            ) from error
+        internals.on_failed_run(session, explain)
 
 
 def _session_config(config: Any, member: cluster.Member, base: Any = None) -> tf.ConfigProto:
@@ -80,10 +104,6 @@ def _session_config(config: Any, member: cluster.Member, base: Any = None) -> tf
     if not member.has_servers:
         session_config.experimental.collective_group_leader = "/job:chief/replica:0/task:0"
     return session_config
-
-
-def _only(*tasks: str) -> tf.ConfigProto:
-    return tf.ConfigProto(device_filters=tasks)
 
 
 def _own_task(config: Any) -> str:
@@ -105,6 +125,6 @@ def _server(config: Any, session_config: tf.ConfigProto) -> Any:
     return _servers[address]
 
 
-def _finished_workers(member: cluster.Member, server: int) -> tf.FIFOQueue:
+def _departures(kind: str, server: int) -> tf.FIFOQueue:
     with tf.device(f"/job:ps/task:{server}"):
-        return tf.FIFOQueue(member.workers, tf.int32, shared_name="finished_workers")
+        return tf.FIFOQueue(-1, tf.int32, shared_name=kind)

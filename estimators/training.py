@@ -78,7 +78,7 @@ def train_and_evaluate(
             log.info("%s is at step %d already; nothing to train.", estimator.model_dir, run.step)
             loop.evaluate()
         elif member and member.job == cluster.SERVER:
-            cluster_tasks.serve_parameters(estimator.config, member)
+            cluster_tasks.serve_parameters(estimator.config, member, run.signals)
         else:
             with cluster_tasks.as_worker(estimator, member):
                 loop.train()

@@ -80,7 +80,7 @@ class LAG(SRESPro):
     ) -> AttrDict:
         """The placeholders and results are NCHW. The networks are NHWC, which a CPU can run."""
         config = self.config
-        check_fits(config, dataset, is_training)
+        check_fits(config, dataset, is_training, self.options.num_replicas)
         x = tf.placeholder(tf.float32, [None, dataset.colors, dataset.height, dataset.width], "x")
         y = tf.placeholder(tf.float32, [None, dataset.colors, None, None], "y")
         noise = tf.placeholder(tf.float32, [], "noise")

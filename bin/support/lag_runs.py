@@ -17,7 +17,14 @@ from model_fns.lag import LAG
 from params.fields import checked, fields_of
 from params.lag import FOLDER_SETTINGS, ImageSetParams, LagEvalParams, LagMainParams, LagParams
 
-_OPTIONS = ("save_kimg", "report_kimg", "save_checkpoints_secs", "log_device_placement", "random_seed")
+_OPTIONS = (
+    "num_replicas",
+    "save_kimg",
+    "report_kimg",
+    "save_checkpoints_secs",
+    "log_device_placement",
+    "random_seed",
+)
 _MEMTEST_STEPS = 3
 _FOLDERS_ABOVE_A_CHECKPOINT = 3  # <run>/tf/stage_N/model.ckpt-M
 
@@ -26,7 +33,7 @@ def train(settings: LagMainParams, given: Collection[str]) -> None:
     images = _absolute(ImageSetParams(**_picked(settings, fields_of(ImageSetParams))))
     _refuse_idle_flags(images.dataset, given)
     dataset = image_sets.open_set(images)
-    lag.check_fits(settings, dataset, is_training=True)
+    lag.check_fits(settings, dataset, is_training=True, num_replicas=settings.num_replicas)
     params, options = _picked(settings, fields_of(LagParams)), _picked(settings, _OPTIONS)
     if settings.memtest:
         _try_last_phases(dataset, params, options, settings.total_kimg)

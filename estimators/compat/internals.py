@@ -106,6 +106,11 @@ def on_failed_run(session: tf.Session, react: Callable[[tf.errors.OpError], None
     session.run = watched_run
 
 
+def abandon(session: tf.Session) -> None:
+    """Keeps a session from being closed, which would wait for every task that it has used."""
+    session._closed = True
+
+
 def uses_tpu(estimator: Any) -> bool:
     return isinstance(estimator, tf.estimator.tpu.TPUEstimator) and bool(estimator._ctx._use_tpu)
 

@@ -139,3 +139,18 @@ def test_model_main_ends_with_an_export_that_serves(config_path, trained, model_
         assert signatures["tensorflow/serving/predict"] == signature
         feed = {signature.inputs["serialized_example"].name: list(records.squares(2))[1]}
         assert session.run(signature.outputs["detection_classes"].name, feed)[0, 0] == 2
+
+
+def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, config_path, model_dir):
+    shutil.copytree(trained, model_dir)
+    run(model_tpu_main, config_path, model_dir, "--num_replicas=2", "--num_train_steps=62")
+    assert tf.train.list_variables(model_dir) == tf.train.list_variables(str(trained))
+    total = model_dirs.scalars(model_dir)["Loss/total_loss"]
+    assert total[62] < total[1] / 2
+
+
+@pytest.mark.slow
+def test_the_tpu_check_passes_and_leaves_no_trace(config_path, model_dir, capsys):
+    run(model_tpu_main, config_path, model_dir, "--check_tpu", "--num_shards=2")
+    assert "found no problem" in capsys.readouterr().err
+    assert not os.path.exists(model_dir)

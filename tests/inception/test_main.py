@@ -330,3 +330,17 @@ def test_following_a_run_ends_at_the_timeout_and_a_partial_score_hides_no_whole_
     for size in (0, 1, 1):
         main(*follow, "--eval_timeout=0", "--min_eval_interval=0", f"--eval_total_size={size}")
     assert [line["global_step"] for line in eval_lines(trained)] == [20, 40, 40]
+
+
+def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, data_dir):
+    names = tf.train.list_variables(trained)
+    main(f"--model_dir={trained}", f"--data_dir={data_dir}", "--num_replicas=2", "--train_steps=42")
+    assert tf.train.list_variables(trained) == names
+    assert eval_lines(trained)[-1] == pytest.approx({**eval_lines(trained)[-2], "global_step": 42}, abs=0.5)
+
+
+@pytest.mark.slow
+def test_the_tpu_check_passes_and_leaves_no_trace(data_dir, model_dir, capsys):
+    main(f"--model_dir={model_dir}", f"--data_dir={data_dir}", *SMALL, "--check_tpu", "--num_shards=2")
+    assert "found no problem" in capsys.readouterr().err
+    assert not pathlib.Path(model_dir).exists()

@@ -228,3 +228,23 @@ def test_a_bad_config_is_answered_before_tensorflow_loads(tmp_path):
     assert (
         result.stderr == "error: yaml/config.yaml: train.batch_size is 'many'; it must be a whole number.\n"
     )
+
+
+def test_two_replicas_take_the_step_of_one_when_batch_norm_sees_the_same(tmp_path):
+    photos = tmp_path / "photos"
+    for name in ("train/a/0.png", "train/a/1.png", "train/a/2.png", "train/b/0.png"):
+        write_file(photos / name, encode(patch((200, 30, 30))))
+    train = {"num_epochs": 1, "optimizer_noun": "sgd", "learning_rate": {"initial": 0.1}}
+    config = write_config(tmp_path / "c.yaml", photos, train=train)
+    for count in (1, 2):
+        main(
+            f"--config={config}",
+            f"--model_dir={tmp_path}/{count}",
+            f"--num_replicas={count}",
+            "--random_seed=1",
+        )
+    one, two = (tf.train.load_checkpoint(f"{tmp_path}/{count}") for count in (1, 2))
+    names = one.get_variable_to_shape_map()
+    assert two.get_variable_to_shape_map() == names
+    for name in (name for name in names if name.endswith("bias")):
+        np.testing.assert_allclose(two.get_tensor(name), one.get_tensor(name), atol=1e-5, err_msg=name)

@@ -274,3 +274,18 @@ def test_shards_made_elsewhere_count_a_source_from_1_and_a_target_from_0(tmp_pat
     joint(tmp_path, model_dir, *SMALL, "--src_num_classes=2", "--train_steps=2")
     assert stored(model_dir)["target_CLS/final_target_dense/bias"].shape == (4,)
     assert eval_lines(model_dir)[0]["top_1_accuracy"] == 0.25  # The four images are the same.
+
+
+def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, data_dir):
+    before = stored(trained)
+    joint(data_dir, trained, *SMALL, "--num_replicas=2", "--train_steps=62", "--use_async_checkpointing")
+    after = stored(trained)
+    assert (after.keys(), after["global_step"]) == (before.keys(), 62)
+    assert np.any(after["rl_controller/logits_rl_w"] != before["rl_controller/logits_rl_w"])
+
+
+@pytest.mark.slow
+def test_the_tpu_check_passes_and_leaves_no_trace(data_dir, model_dir, capsys):
+    joint(data_dir, model_dir, *SMALL, "--check_tpu", "--num_cores=2")
+    assert "found no problem" in capsys.readouterr().err
+    assert not os.path.exists(model_dir)

@@ -270,3 +270,26 @@ NOT_SUPPLIED = {
 
 def test_check_passes_programs_that_run():
     assert tf1_run("--check", PROGRAMS).stdout == "0 problems in 4 files.\n"
+
+
+def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_look_up(tmp_path, model_dir):
+    client = "class Client:\n    def __init__(self, **options):\n        raise SystemExit('looked up a TPU')"
+    program = """
+        import sys, tensorflow as tf
+        from tensorflow.contrib import cluster_resolver, tpu
+        def model_fn(features, mode, params):
+            assert params["use_tpu"] and features.shape[0].value == params["batch_size"] == 1
+            loss = tf.square(tf.get_variable("w", initializer=0.0) - features[0]) / 2
+            optimizer = tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
+            return tpu.TPUEstimatorSpec(mode, None, loss, optimizer.minimize(loss, tf.train.get_global_step()))
+        config = tpu.RunConfig(cluster=cluster_resolver.TPUClusterResolver("my-tpu"), model_dir=sys.argv[1])
+        model = tpu.TPUEstimator(model_fn, config=config, train_batch_size=2)
+        model.train(lambda params: tf.data.Dataset.from_tensors([2.0, 4.0]).repeat(), max_steps=5)
+        print(model.get_variable_value("w"))
+    """
+    write(
+        tmp_path,
+        {"run.py": program, "cloud_tpu_client/__init__.py": "", "cloud_tpu_client/client.py": client},
+    )
+    result = tf1_run("--num_replicas", "2", "run.py", model_dir, cwd=tmp_path)
+    assert float(result.stdout) == pytest.approx(3 - 3 * 0.9**5)

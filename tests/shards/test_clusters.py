@@ -97,6 +97,12 @@ def test_a_parameter_server_job_resumes_after_a_kill_and_ends_by_itself(start, m
     members.pop("ps").kill()
     members.pop("worker").kill()
     assert "Lost a member of the cluster" in finish(members, status=1)["chief"][1]
+
+    members = start(("chief", "worker", "ps"), 10_000, 0.1)
+    processes.read_until(members["chief"], "Saved")
+    for job in ("ps", "worker", "chief"):
+        members[job].terminate()
+    assert "to resume from step" in finish(members, status=128 + signal.SIGTERM)["chief"][1]
     saved = checkpoint_steps(model_dir)[-1]
 
     last = saved + 100

@@ -69,7 +69,9 @@ class ShardVariables:
             with tf.device(device):
                 name = f"{variable.op.name}/replica_{index}/"
                 start = tf.zeros(variable.shape, variable.dtype)
-                copies.append(tf.Variable(start, trainable=False, collections=[], name=name, use_resource=True))
+                copies.append(
+                    tf.Variable(start, trainable=False, collections=[], name=name, use_resource=True)
+                )
         shared = ShardVariable(self._strategy, copies, _FIRST)
         for copy in copies:
             copy._distributed_container = weakref.ref(shared)
