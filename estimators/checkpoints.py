@@ -181,7 +181,7 @@ def make_current(model_dir: str, checkpoint: Checkpoint) -> None:
 
 
 def wait_until_current(model_dir: str, checkpoint: Checkpoint) -> None:
-    """For a worker, while the chief puts damaged checkpoints aside. A chief that has moved on is fine, too."""
+    """For a worker, while the chief puts damaged checkpoints aside. A chief that has moved on will do."""
     for _ in range(_SECS_TO_WAIT_FOR_CHIEF):
         newest = newest_whole(model_dir, warn=False) or checkpoint
         if _listed(model_dir)[:1] == [os.path.basename(newest.path)]:

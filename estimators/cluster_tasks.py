@@ -24,7 +24,7 @@ _servers: dict[str, Any] = {}  # By address. TensorFlow cannot stop one, so it i
 
 
 def serve_parameters(config: Any, member: cluster.Member, signals: StopSignals) -> None:
-    """Holds variables until every worker has finished. After a signal, it still gives the chief time to save."""
+    """Holds variables until every worker has finished. After a signal, it gives the chief time to save."""
     session_config = _session_config(config, member)
     server = _server(config, session_config)
     log.info("Serving parameters to %d worker(s).", member.workers)

@@ -26,7 +26,7 @@ _NOT_PROVED = (
 def check_tpu(
     estimator: Any, input_fn: Callable[..., Any], num_shards: int | None = None, tpu_name: str | None = None
 ) -> None:
-    """Builds the real TPU training graph, and compiles a step with XLA on the CPU. It runs and writes nothing.
+    """Builds the real TPU training graph, and compiles a step with XLA on the CPU. It writes nothing.
 
     Args:
         estimator: A TPUEstimator with a `train_batch_size`. Its `use_tpu` does not matter.

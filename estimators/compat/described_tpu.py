@@ -43,7 +43,7 @@ def described(cores: int) -> contextlib.AbstractContextManager[Any]:
         for number in range(count)
     ]
     metadata = tf.tpu.experimental.TPUSystemMetadata(cores, hosts, per_host, None, devices)
-    return mock.patch.object(tpu_system_metadata, "_query_tpu_system_metadata", lambda *_, **__: metadata)
+    return mock.patch.object(tpu_system_metadata, "_query_tpu_system_metadata", return_value=metadata)
 
 
 def build(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> Step:

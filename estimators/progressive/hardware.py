@@ -30,7 +30,7 @@ def session_config(log_device_placement: bool = False) -> tf.ConfigProto:
 def mean_over_replicas(
     tower: Callable[[tf.Tensor], Sequence[tf.Tensor]], batch: tf.Tensor, num_replicas: int | None
 ) -> list[tf.Tensor]:
-    """Gives each replica an equal part of the batch, and averages each result. The variables stay on the CPU."""
+    """Gives each replica a part of the batch, and averages each result. The variables stay on the CPU."""
     devices = for_replicas(num_replicas)
     if len(devices) < 2:
         return list(tower(batch))

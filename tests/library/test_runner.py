@@ -281,7 +281,8 @@ def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_loo
             assert params["use_tpu"] and features.shape[0].value == params["batch_size"] == 1
             loss = tf.square(tf.get_variable("w", initializer=0.0) - features[0]) / 2
             optimizer = tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
-            return tpu.TPUEstimatorSpec(mode, None, loss, optimizer.minimize(loss, tf.train.get_global_step()))
+            train_op = optimizer.minimize(loss, tf.train.get_global_step())
+            return tpu.TPUEstimatorSpec(mode, loss=loss, train_op=train_op)
         config = tpu.RunConfig(cluster=cluster_resolver.TPUClusterResolver("my-tpu"), model_dir=sys.argv[1])
         model = tpu.TPUEstimator(model_fn, config=config, train_batch_size=2)
         model.train(lambda params: tf.data.Dataset.from_tensors([2.0, 4.0]).repeat(), max_steps=5)

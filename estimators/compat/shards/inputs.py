@@ -86,7 +86,8 @@ class Feed:
     def _split_one(self, tensor: Any, axis: int) -> list[tf.Tensor]:
         if not isinstance(tensor, tf.Tensor) or tensor.shape.rank == 0:
             raise UsageError(
-                f"The input holds {tensor}, which cannot be cut into shards. Give dense tensors with a batch axis."
+                f"The input holds {tensor}, which cannot be cut into shards. "
+                "Give dense tensors with a batch axis."
             )
         size = tf.dimension_value(tensor.shape[axis])
         if size is not None:
