@@ -18,7 +18,7 @@ def session():
         yield session
 
 
-@pytest.mark.parametrize("transpose_input", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("transpose_input", [False, True])
 def test_steps_equal_numpy_for_fixed_draws(session, transpose_input):
     rates = {"learning_rate": 0.05, "rl_learning_rate": 0.1, "dst_weight_decay": 0.01, "loss_weight_scale": 4}
     step = JointStep(session, {**SMALL, **rates, "transpose_input": transpose_input})
@@ -98,7 +98,6 @@ def test_the_reward_uses_the_updated_weights_and_leaves_the_statistics_alone(ses
         assert not np.allclose(first[name], start[name])
 
 
-@pytest.mark.slow
 def test_both_training_passes_move_the_statistics_in_turn(session):
     step = JointStep(session, RESNET)
     images, _ = batch(RESNET)
@@ -139,7 +138,6 @@ def test_each_loss_type(session, loss_type):
         ),
     ],
 )
-@pytest.mark.slow
 def test_the_ways_to_weigh_the_source(session, params, actions, shares):
     step = JointStep(session, {**SMALL, **params})
     step.load_formula()
@@ -151,7 +149,6 @@ def test_the_ways_to_weigh_the_source(session, params, actions, shares):
     assert all(np.isfinite(value).all() for value in step.values().values())
 
 
-@pytest.mark.slow
 def test_the_smooth_scale_is_nudged_within_0_and_1(session):
     step = JointStep(session, {**SMALL, "use_smooth_update": 1})
     assert step.variables["rl_controller/loss_logits_rl_w"].shape == [10]
@@ -162,7 +159,6 @@ def test_the_smooth_scale_is_nudged_within_0_and_1(session):
     assert step.run([1] * 4, [0])["loss_scale"] == 0
 
 
-@pytest.mark.slow
 def test_the_first_pretrain_steps_use_neither_the_source_nor_the_controller(session):
     step = JointStep(
         session, {**SMALL, "first_pretrain_steps": 2, "dst_weight_decay": 0, "loss_weight_scale": 1}
@@ -172,7 +168,6 @@ def test_the_first_pretrain_steps_use_neither_the_source_nor_the_controller(sess
     assert [run["rl_learning_rate"] for run in runs] == pytest.approx([0, 0, 0.001])
 
 
-@pytest.mark.slow
 def test_the_original_dictionary_serves_as_params_and_gives_the_original_names(session):
     params = {**resnet_params.from_file(None), "use_tpu": False, "image_size": 16, "target_dataset": "pets"}
     step = JointStep(
