@@ -72,7 +72,11 @@ def test_the_frozen_graph_and_the_files_beside_it(trained, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("input_type", "encode"), [("encoded_image_string_tensor", records.png), ("tf_example", records.example)]
+    ("input_type", "encode"),
+    [
+        ("encoded_image_string_tensor", records.png),
+        pytest.param("tf_example", records.example, marks=pytest.mark.slow),
+    ],
 )
 def test_the_saved_model_takes_encoded_images_of_any_size(trained, tmp_path, input_type, encode):
     export(

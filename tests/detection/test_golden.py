@@ -26,7 +26,7 @@ NAMES = [
     "ssd_inception_v2_coco",
     "ssd_resnet50_v1_fpn_shared_box_predictor_640x640_coco14_sync",
 ]
-QUICK = {NAMES[0], NAMES[2], NAMES[6]}
+QUICK = {NAMES[0], NAMES[2]}
 
 
 def load(name):

@@ -124,7 +124,7 @@ def test_no_checkpoint_is_an_error(config_path, model_dir):
 def test_model_main_evaluates_another_directory(config_path, trained, model_dir):
     run(model_main, config_path, model_dir, f"--checkpoint_dir={trained}", "--run_once")
     (line,), (expected,) = model_dirs.eval_lines(model_dir), model_dirs.eval_lines(trained)
-    assert line | {key: expected[key] for key in ("name", "fingerprint")} == expected
+    assert {**line, "name": "validation_data"} == expected
     assert (pathlib.Path(model_dir) / "eval").is_dir()
 
 

@@ -46,7 +46,7 @@ def assert_is_sharded(graph, image_shape, precision):
 
 @pytest.mark.parametrize(
     ("override", "precision"),
-    [(MINING, "float32"), (SHARED_HEADS + BFLOAT16, "bfloat16")],
+    [pytest.param(MINING, "float32", marks=pytest.mark.slow), (SHARED_HEADS + BFLOAT16, "bfloat16")],
     ids=["mining", "bfloat16"],
 )
 def test_the_training_graph(monkeypatch, short_trunk, config_path, model_dir, trained, override, precision):
@@ -75,6 +75,7 @@ def test_a_batch_that_the_shards_cannot_share_is_refused(monkeypatch, config_pat
         tpu_graph(monkeypatch, config_path, model_dir, "", "--train_batch_size=12")
 
 
+@pytest.mark.slow
 def test_bfloat16_gives_nearly_the_loss_of_float32(monkeypatch, short_trunk, config_path):
     monkeypatch.setattr(tf.tpu, "CrossShardOptimizer", lambda optimizer: optimizer)
 
@@ -96,6 +97,7 @@ def test_bfloat16_gives_nearly_the_loss_of_float32(monkeypatch, short_trunk, con
     assert regularization_and_loss(BFLOAT16) == pytest.approx(regularization_and_loss(""), rel=0.02)
 
 
+@pytest.mark.slow
 def test_xla_compiles_the_losses_and_nms(short_trunk, config_path):
     """A TPU has to: every shape in them must be static."""
     detector = model_lib.build_detector(tiny.configs(config_path, MINING)["model"], is_training=False)
