@@ -40,9 +40,8 @@ def main() -> None:
         )
         scores = json.loads(pathlib.Path("run/eval_results.jsonl").read_text().splitlines()[-1])
         os.chdir(_ROOT)
-    print(
-        f"All steps: {time.perf_counter() - start:.0f} s. mAP@0.5 {scores['DetectionBoxes_Precision/mAP@.50IOU']:.3f}"
-    )
+    print(f"All steps: {time.perf_counter() - start:.0f} s")
+    print(f"mAP@0.5: {scores['DetectionBoxes_Precision/mAP@.50IOU']:.3f}")
 
 
 if __name__ == "__main__":

@@ -35,12 +35,13 @@ def test_the_returned_parts_and_specs(config_path, model_dir):
     parts = create(
         config_path,
         model_dir,
-        config_override='eval_input_reader { name: "night" } train_config { keep_checkpoint_every_n_hours: 2 }',
+        config_override='eval_input_reader{name:"night"} train_config{keep_checkpoint_every_n_hours:2}',
         model_fn_creator=creator,
         save_final_config=True,
         batch_size=3,
         train_steps=0,
     )
+    assert parts["estimator"].config.keep_checkpoint_every_n_hours == 2
     assert type(parts.pop("estimator")) is tf.estimator.Estimator
     assert (parts.pop("eval_input_names"), parts["train_steps"]) == (["", "night"], None)
     ((_, configs, *rest),) = calls
@@ -98,7 +99,7 @@ def test_continuous_eval_retries_and_yields_and_uses_the_averages(config_path, t
 
 
 def test_padding_does_not_move_the_boxes_that_are_scored(config_path, trained, tmp_path):
-    """The network sees the same 32 x 32 pixels, once as an image and once as a narrower image with padding."""
+    """An image of 32 x 24 is padded to 32 x 32, which moves its normalized boxes."""
     pixels = np.full((32, 32, 3), 20, np.uint8)
     pixels[8:24, 6:18, 0], pixels[:, 24:] = 255, 0
     path = records.write(tmp_path / "a", [records.example(pixels[:, :24], [[0.25, 0.25, 0.75, 0.75]], [1])])
@@ -153,9 +154,10 @@ import tensorflow as tf
 import params
 config = tf.contrib.tpu.RunConfig(model_dir="run")
 parts = model_lib.create_estimator_and_inputs(
-    config, model_hparams.create_hparams(), {str(config_path)!r}, train_steps=params.STEPS, use_tpu_estimator=True)
+    config, model_hparams.create_hparams(), {str(config_path)!r}, train_steps=params.STEPS,
+    use_tpu_estimator=True)
 parts["estimator"].train(parts["train_input_fn"], max_steps=parts["train_steps"])
-model_lib.continuous_eval(parts["estimator"], "run", parts["eval_input_fns"][0], params.STEPS, "validation_data")
+model_lib.continuous_eval(parts["estimator"], "run", parts["eval_input_fns"][0], params.STEPS, "validation")
 """)
     result = processes.python("-m", "bin.run_legacy", "main.py", cwd=tmp_path)
     assert result.returncode == 0, result.stderr

@@ -1,5 +1,8 @@
 """The real TPU graphs, built for a described 8-core TPU. Nothing here runs on one."""
 
+import os
+import shutil
+
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
@@ -9,7 +12,7 @@ from estimators import UsageError
 from model_fns.object_detection import model_lib
 from tests.detection import samples, tiny
 from tests.detection.test_training import one_batch
-from tests.support import tpu
+from tests.support import model_dirs, tpu
 
 MINING = "model { ssd { loss { hard_example_miner { max_negatives_per_positive: 3 } } } }"
 SHARED_HEADS = f"""model {{ ssd {{ box_predictor {{ weight_shared_convolutional_box_predictor {{
@@ -68,6 +71,18 @@ def test_the_training_graph_of_a_sample(monkeypatch, config_path, tmp_path, mode
         monkeypatch, tmp_path / "a.config", model_dir, BFLOAT16 + 'train_config { fine_tune_checkpoint: "" }'
     )
     assert_is_sharded(graph, [256, 300, 300, 3], "bfloat16")
+
+
+@pytest.mark.slow
+def test_a_tpu_run_evaluates_on_this_machine(monkeypatch, short_trunk, config_path, trained, model_dir):
+    """Its batch is num_shards, which the 7 images do not fill."""
+    shutil.copytree(trained, model_dir)
+    os.remove(f"{model_dir}/eval_results.jsonl")
+    tpu.describe_topology(monkeypatch)
+    flags = [f"--pipeline_config_path={config_path}", f"--model_dir={model_dir}", "--mode=train_and_eval"]
+    model_tpu_main.main([*flags, "--tpu_name=local"])
+    (line,), (expected,) = model_dirs.eval_lines(model_dir), model_dirs.eval_lines(trained)
+    assert line["DetectionBoxes_Precision/mAP"] == pytest.approx(expected["DetectionBoxes_Precision/mAP"])
 
 
 def test_a_batch_that_the_shards_cannot_share_is_refused(monkeypatch, config_path, model_dir):

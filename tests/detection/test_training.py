@@ -85,7 +85,8 @@ def test_clipping_and_averaging(config_path, short_trunk):
 
 
 def test_freezing_and_rmsprops_slots(config_path, short_trunk):
-    patterns = 'update_trainable_variables: ["Predictor_0", "Conv2d_0"] freeze_variables: "biases|Extractor|Encoding"'
+    patterns = 'update_trainable_variables: ["Predictor_0", "Conv2d_0"]'
+    patterns += 'freeze_variables: "biases|Extractor|Encoding"'
     before, after, _ = train(
         config_path, optimizer("rms_prop", patterns) + "model { ssd { freeze_batchnorm: true } }"
     )

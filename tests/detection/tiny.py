@@ -49,7 +49,8 @@ train_config {{
   }}
 }}
 train_input_reader {{
-  tf_record_input_reader {{ input_path: "train.record" }} label_map_path: "labels.pbtxt" max_number_of_boxes: 4
+  tf_record_input_reader {{ input_path: "train.record" }} label_map_path: "labels.pbtxt"
+  max_number_of_boxes: 4
 }}
 eval_config {{ num_visualizations: 2 }}
 eval_input_reader {{
