@@ -26,6 +26,7 @@ class WarmStart:
 
     checkpoint: str
     exclude: Sequence[str] = ()
+    _: dataclasses.KW_ONLY
     strip_prefixes: Sequence[str] = ()
     setting: str = "warm_start_from"
 
