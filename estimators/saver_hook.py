@@ -97,6 +97,8 @@ class SaverHook(tf.train.CheckpointSaverHook):
         """The graph is final, so it is serialized, and shown to TensorBoard, only once."""
         if self._meta_graph is None:
             meta_graph = saver.export_meta_graph()
-            tf.summary.FileWriterCache.get(self._config.model_dir).add_graph(meta_graph.graph_def)
+            events = tf.summary.FileWriterCache.get(self._config.model_dir)
+            events.add_graph(meta_graph.graph_def)
+            events.flush()  # This may be the run's last act.
             self._meta_graph = meta_graph.SerializeToString()
         return self._meta_graph
