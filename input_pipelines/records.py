@@ -74,6 +74,18 @@ def examples(
     return bad_records.without_bad_records(parsed, reader.skip_bad_records)
 
 
+def examples_after(shards: Sequence[Shard], parse: Parser, reader: ReaderParams, passed_over: int) -> Dataset:
+    """Returns endless training examples from the files in turn, starting after so many records."""
+    paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards]).repeat()
+    placed = paths.flat_map(
+        lambda file: _placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
+    )
+    # Before they are decoded, records are quick to pass over.
+    shuffled = placed.skip(passed_over).shuffle(reader.followup_shuffle_buffer_size or 1)
+    parsed = _parsed(shuffled, parse, parallelism(reader, on_tpu=False))
+    return bad_records.without_bad_records(parsed, reader.skip_bad_records)
+
+
 def check_start(shards: Sequence[Shard], parse: Parser, skip_bad_records: bool) -> None:
     """Reads the first records of the first shards, so that most mistakes show before training."""
     sample = shards[:_CHECKED_SHARDS]

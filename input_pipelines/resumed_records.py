@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 
-from estimators import bad_records
 from input_pipelines import records
 from input_pipelines.records import Dataset
 from input_pipelines.shards import Shard
@@ -18,15 +17,7 @@ def examples(shards: Sequence[Shard], parse: records.Parser, reader: ReaderParam
     """As `records.examples` for training, from about where `seen` examples have led."""
     if len(shards) >= _ENOUGH_TO_SHUFFLE:
         return records.examples(shards, parse, reader, is_training=True)
-    paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards]).repeat()
-    placed = paths.flat_map(
-        lambda file: records._placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
-    )
-    # Before they are decoded, records are quick to pass over.
-    placed = placed.skip(seen % _rough_count(shards) if seen else 0)
-    shuffled = placed.shuffle(reader.followup_shuffle_buffer_size or 1)
-    parsed = records._parsed(shuffled, parse, records.parallelism(reader, on_tpu=False))
-    return bad_records.without_bad_records(parsed, reader.skip_bad_records)
+    return records.examples_after(shards, parse, reader, seen % _rough_count(shards) if seen else 0)
 
 
 def _rough_count(shards: Sequence[Shard]) -> int:
