@@ -1,5 +1,6 @@
-"""Image files as people save them: finding them, and turning each into a plain JPEG."""
+"""Image files as people save them: finding them, and reading each as pixels or as a plain JPEG."""
 
+import contextlib
 import dataclasses
 import glob
 import io
@@ -113,8 +114,25 @@ def readable(paths: Iterable[str], skip_bad: bool) -> list[str]:
     return good
 
 
+def read_image(path: str, mode: str) -> Image.Image:
+    """Returns any image upright and without loss, in Pillow's mode L, RGB or RGBA."""
+    with _opened(path) as (image, _):
+        ImageOps.exif_transpose(image, in_place=True)
+        return _converted(image, mode)
+
+
 def read_jpeg(path: str) -> Jpeg:
     """Returns any image as an upright JPEG. One that is such a JPEG already keeps its bytes."""
+    with _opened(path) as (image, data):
+        orientation = exif_orientation(image)
+        if image.format == "JPEG" and image.mode in ("RGB", "L") and orientation == 1:
+            return Jpeg(data, image.size)
+        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image)), orientation=orientation)
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[tuple[Image.Image, bytes]]:
+    """Yields the decoded image and the file's bytes. Any failure, in the body too, is a `BadImageError`."""
     try:
         if files.gfile.stat(path).length > _MAX_FILE_BYTES:
             raise BadImageError(f"{path} is over the limit of {_MAX_FILE_BYTES >> 30} GiB for an image")
@@ -123,10 +141,7 @@ def read_jpeg(path: str) -> Jpeg:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.load()
-        orientation = exif_orientation(image)
-        if image.format == "JPEG" and image.mode in ("RGB", "L") and orientation == 1:
-            return Jpeg(data, image.size)
-        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image)), orientation=orientation)
+        yield image, data
     except BadImageError:
         raise
     except Image.DecompressionBombError:
@@ -147,10 +162,14 @@ def exif_orientation(image: Image.Image) -> int:
 
 def encode_jpeg(image: Image.Image) -> Jpeg:
     """Encodes as RGB at the highest quality. Transparency is dropped, as TensorFlow's decoders drop it."""
+    buffer = io.BytesIO()
+    _converted(image, "RGB").save(buffer, "JPEG", quality=100, subsampling=0)
+    return Jpeg(buffer.getvalue(), image.size)
+
+
+def _converted(image: Image.Image, mode: str) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip, not scale.
         image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
     if image.mode == "P":
         image = image.convert("RGBA")  # Going straight to RGB, Pillow warns about transparent palettes.
-    buffer = io.BytesIO()
-    image.convert("RGB").save(buffer, "JPEG", quality=100, subsampling=0)
-    return Jpeg(buffer.getvalue(), image.size)
+    return image.convert(mode)

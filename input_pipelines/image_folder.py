@@ -1,7 +1,7 @@
 """Any folder of images, without labels, cut to squares of one size."""
 
 import functools
-import io
+import itertools
 import os
 import re
 import unicodedata
@@ -51,6 +51,23 @@ def source(settings: ImageSetParams, for_training: bool) -> ImageSource:
         train_after=lambda seen: examples(train, Dataset.range(len(train)).shuffle(len(train)).repeat()),
         test=lambda: examples(test, Dataset.range(len(test))),
     )
+
+
+def is_other_data(earlier: str, folder: str) -> bool:
+    """Whether `earlier` still holds images, and `folder` is no copy of it, going by the first few."""
+    if earlier == folder or not files.gfile.isdir(earlier):
+        return False
+
+    def is_copied(path: str) -> bool:
+        twin = folder + path.removeprefix(earlier)
+        try:
+            return files.read_bytes(twin) == files.read_bytes(path)
+        except tf.errors.OpError:
+            return False
+
+    paths = filter(image_files.is_image_name, image_files.walk(earlier))
+    sample = list(itertools.islice(paths, _CHECKED_IMAGES))
+    return bool(sample) and not any(map(is_copied, sample))
 
 
 def _run_name(settings: ImageSetParams) -> str:
@@ -112,8 +129,8 @@ def _check_start(
 def _load(path: str, side: int, colors: int) -> tuple[bytes, np.ndarray]:
     """Returns (problem, the middle square as float32 HWC). The problem is empty, or names the file."""
     try:
-        image = Image.open(io.BytesIO(image_files.read_jpeg(path).data))
+        image = image_files.read_image(path, "RGB" if colors == 3 else "L")
     except image_files.BadImageError as error:
         return str(error).encode(errors="replace"), np.zeros([side, side, colors], np.float32)
-    square = ImageOps.fit(image.convert("RGB" if colors == 3 else "L"), (side, side), Image.Resampling.BOX)
+    square = ImageOps.fit(image, (side, side), Image.Resampling.BOX)
     return b"", np.asarray(square, np.float32).reshape(side, side, colors)

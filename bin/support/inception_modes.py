@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import device_flags, inception_settings
+from bin.support import device_flags, inception_settings, predictions
 from bin.support.inception_settings import Resolved
 from estimators import Device, checkpoints, files
 from estimators.console import printable
@@ -133,22 +132,15 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
 
 
 def _predict(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:
-    """Prints a line for each image: its path, then its likeliest classes, with tabs between."""
     settings = resolved.settings
     paths = image_files.readable(image_files.expand(settings.images), settings.skip_bad_records)
 
     def encoded_images() -> Iterator[bytes]:
         return (image_files.read_jpeg(path).data for path in paths)
 
-    names = resolved.label_names()
     input_fn = imagenet.encoded_images_input_fn(encoded_images)
     results = estimators.predict(estimator, input_fn, keys=["probabilities"], checkpoint_path=checkpoint_path)
-    for path, result in zip(paths, results, strict=True):
-        ranked = [
-            (names[label], result["probabilities"][label]) for label in np.argsort(-result["probabilities"])
-        ]
-        shown = [f"{name} {probability:.1%}" for name, probability in ranked if name is not None]
-        print(*map(printable, [path, *shown[: settings.top_k]]), sep="\t")
+    predictions.print_likeliest(paths, results, resolved.label_names(), settings.top_k)
 
 
 def _export(estimator: Any, resolved: Resolved, export_dir: str) -> None:

@@ -6,15 +6,15 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 import estimators
-from bin.support import device_flags, keras_settings
+from bin.support import device_flags, keras_settings, predictions
 from bin.support.keras_settings import Resolved
 from estimators import Device, UsageError, checkpoints, cluster, files
 from estimators.console import log, printable
 from input_pipelines import image_files
+from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.batches import Reader, serving_input_fn
 from input_pipelines.labelled_images import TRAIN, VALIDATION
 from model_fns import keras_finetune
@@ -139,7 +139,10 @@ def _train(estimator: Any, resolved: Resolved, reader: Reader, flags: FinetuneFl
 
 
 def _evaluation(resolved: Resolved, reader: Reader) -> estimators.Evaluation:
-    return estimators.Evaluation(lambda: reader.batches(resolved.splits[VALIDATION], is_training=False))
+    split = resolved.splits[VALIDATION]
+    return estimators.Evaluation(
+        lambda: reader.batches(split, is_training=False), settings={"data": sources.digest(split)}
+    )
 
 
 def _evaluate(
@@ -160,14 +163,9 @@ def _evaluate(
 def _predict(
     estimator: Any, resolved: Resolved, reader: Reader, flags: FinetuneFlags, checkpoint: str | None
 ) -> None:
-    """Prints a line for each image: its path, then its likeliest classes, with tabs between."""
     paths = image_files.readable(image_files.expand(flags.images), flags.skip_bad_records)
-    names = resolved.label_names()
     results = estimators.predict(estimator, lambda: reader.images(paths), checkpoint_path=checkpoint)
-    for path, result in zip(paths, results, strict=True):
-        scores = result["probabilities"]
-        shown = [f"{names[index]} {scores[index]:.1%}" for index in np.argsort(-scores)[: flags.top_k]]
-        print(*map(printable, [path, *shown]), sep="\t")
+    predictions.print_likeliest(paths, results, resolved.label_names(), flags.top_k)
 
 
 def _export(estimator: Any, resolved: Resolved, flags: FinetuneFlags) -> None:

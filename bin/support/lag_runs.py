@@ -1,5 +1,6 @@
 """From the flags of LAG's commands to a model and its data: training a run, and opening a trained one."""
 
+import contextlib
 import dataclasses
 import os
 import tempfile
@@ -11,7 +12,7 @@ from estimators.console import log
 from estimators.errors import UsageError
 from estimators.progressive import DataSet, EvalSessionPro, TrainPhase, stages
 from estimators.progressive.model import ARGS_FILE
-from input_pipelines import image_sets, named_records
+from input_pipelines import image_folder, image_sets, named_records
 from model_fns import lag
 from model_fns.lag import LAG
 from params.fields import checked, fields_of
@@ -41,12 +42,28 @@ def train(settings: LagMainParams, given: Collection[str]) -> None:
 
     files.check_can_create(settings.train_dir, "train_dir")
     model = LAG(os.path.join(settings.train_dir, dataset.name), **params)
+    if not named_records.is_name(images.dataset):
+        _refuse_namesake(model, images.dataset)
     if settings.reset:
         model.reset_files()
     print(model.train_dir, flush=True)
     # With these, evaluation finds the data again, and can read any folder as this data was read.
     saved = {**dataclasses.asdict(images), "image_size": dataset.height, "grey": dataset.colors == 1}
     model.train(dataset, model.schedule(settings.total_kimg), settings=saved, **options)
+
+
+def _refuse_namesake(model: LAG, folder: str) -> None:
+    """Only a folder's own name is in the run's, so `dogs/images` would resume or reset `cats/images`'s."""
+    for stage in range(1, model.scale.bit_length()):
+        earlier = None
+        with contextlib.suppress(UsageError):  # Damaged settings must not stand in the way of --reset.
+            stage_dir = stages.directory(model.checkpoint_dir, stage)
+            earlier = saved_settings.load_settings(stage_dir).get("dataset")
+        if isinstance(earlier, str) and image_folder.is_other_data(earlier, folder):
+            raise UsageError(
+                f"dataset is {folder}, but the run in {model.train_dir} is of {earlier}, another folder of "
+                "that name. Use another --train_dir, or rename the folder."
+            )
 
 
 def _picked(settings: object, names: Collection[str]) -> dict[str, Any]:

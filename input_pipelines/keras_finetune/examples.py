@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
-from input_pipelines import decoding, image_files, image_pixels
+from input_pipelines import decoding, image_files
 from input_pipelines.shards import Shard
 from params.keras_config import MAX_CLASSES
 from params.keras_finetune import CHANNELS
@@ -81,7 +81,7 @@ def read_file(path: str, channels: int) -> tuple[str, np.ndarray]:
     """As `decode`, for any image file that people save. The problem names the file."""
     mode = "RGBA" if channels == _RGBA else "RGB"
     try:
-        return "", image_pixels.read(path, mode)
+        return "", np.asarray(image_files.read_image(path, mode))
     except image_files.BadImageError as error:
         return str(error), np.zeros([0, 0, len(mode)], np.uint8)
 

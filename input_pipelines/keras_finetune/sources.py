@@ -1,9 +1,11 @@
 """Finding a data set: TFRecords, MURA's layout or class folders."""
 
+import collections
 import dataclasses
 import fnmatch
+import hashlib
+import json
 import os
-import random
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -11,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from estimators import bad_records, files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
-from input_pipelines import class_folders, file_patterns, image_files, labelled_images, shards
+from input_pipelines import class_folders, file_patterns, image_files, shards
 from input_pipelines.keras_finetune.examples import Records
 from input_pipelines.labelled_images import TRAIN, VALIDATION, Item
 
@@ -49,7 +51,7 @@ def find(
             f"dataset_dir is {dataset_dir}, which is not a directory. "
             "A relative path starts from the working directory."
         )
-    labeller = _Labeller(names_to_labels, num_classes, skip_bad_records)
+    labeller = _Labeller(dataset_dir, names_to_labels, num_classes, skip_bad_records)
     if not file_pattern and not file_patterns.matches(dataset_dir, _OUR_SHARDS.replace(_PLACEHOLDER, TRAIN)):
         classes = _in_class_folders(dataset_dir, names_to_labels)
         return labeller.data(classes, hold_out=VALIDATION not in classes)
@@ -67,6 +69,16 @@ def find(
         paths[TRAIN] = _paths(dataset_dir, pattern, TRAIN)
     classes = {split: _by_folder(found, names_to_labels) for split, found in paths.items()}
     return labeller.data(classes, hold_out=False)
+
+
+def digest(split: Split) -> str:
+    """Tells one split from another, by its files' paths and their classes or sizes. Nothing is read."""
+    if isinstance(split, Records):
+        entries = [(shard.path, shard.size) for shard in split.shards]
+    else:
+        entries = [(item.key, item.class_index) for item in split]
+    whole = [(os.path.abspath(path) if files.is_local(path) else path, number) for path, number in entries]
+    return hashlib.sha256(json.dumps(whole).encode()).hexdigest()
 
 
 def _in_records(paths: Mapping[str, Sequence[str]], given_names: Names | None) -> Data:
@@ -154,6 +166,7 @@ def _composed(name: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class _Labeller:
+    dataset_dir: str
     names_to_labels: Names | None
     num_classes: int | None
     skip_bad_records: bool
@@ -164,13 +177,31 @@ class _Labeller:
         names = given or {name: index for index, name in enumerate(sorted(set(classes[TRAIN].values())))}
         splits = {split: self._items(found, names) for split, found in classes.items()}
         if hold_out:
-            # The seed is fixed, so that no run of a model directory trains on what another one scored.
-            kept, held_out = labelled_images.hold_out(splits[TRAIN], _HELD_OUT_SHARE, random.Random(0))
+            kept, held_out = self._hold_out(splits[TRAIN])
             if not held_out:
                 raise UsageError("The data has no validation split, and one image in each class. Add more.")
             log.info("The data has no validation split; holding out %d images.", len(held_out))
             splits = {TRAIN: kept, VALIDATION: held_out}
         return Data(splits, names)
+
+    def _hold_out(self, items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+        """Returns (kept, held out). Each class of two or more is on both sides.
+
+        Names decide, not a shuffle: after one new image, that would score a run on what it has trained on.
+        """
+
+        def rank(item: Item) -> bytes:
+            name = item.key.removeprefix(self.dataset_dir).replace(os.sep, "/").lstrip("/")
+            return hashlib.sha256(_composed(name).encode(errors="replace")).digest()
+
+        by_class = collections.defaultdict(list)
+        for item in items:
+            by_class[item.class_index].append(item)
+        held: set[Item] = set()
+        for members in by_class.values():
+            count = min(max(round(_HELD_OUT_SHARE * len(members)), 1), len(members) - 1)
+            held.update(sorted(members, key=rank)[:count])
+        return [item for item in items if item not in held], [item for item in items if item in held]
 
     def _items(self, classes: Mapping[str, str], names: Names) -> list[Item]:
         items: list[Item] = []

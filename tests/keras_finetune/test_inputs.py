@@ -1,6 +1,7 @@
 """TFRecords, MURA's layout and class folders."""
 
 import glob
+import shutil
 
 import hypothesis
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from bin import make_records
 from estimators import UsageError, bad_records
-from input_pipelines import file_patterns, image_pixels
+from input_pipelines import file_patterns, image_files
 from input_pipelines.keras_finetune import get_Mura, get_tfrecord, input_fn, sources
 from tests.keras_finetune.support import class_record, write_photos
 from tests.support.images import (
@@ -108,6 +109,19 @@ def test_without_a_validation_split_the_same_tenth_is_always_held_out(tmp_path, 
     assert sources.find(root, pattern, splits=["validation"]).splits["validation"] == splits["validation"]
 
 
+def test_a_new_image_and_a_move_leave_the_held_out_ones_alone(tmp_path):
+    def held_out(root):
+        return set(labels_by_file(sources.find(str(root), None).splits["validation"]))
+
+    for name in ("a", "b"):
+        for number in range(50):
+            write_file(tmp_path / f"photos/{name}/{name}{number}.png", b"")
+    moved = shutil.copytree(tmp_path / "photos", tmp_path / "moved")
+    write_file(moved / "a/0.png", b"")
+    assert len(held_out(moved)) == 10
+    assert held_out(moved) - held_out(tmp_path / "photos") <= {"0.png"}
+
+
 @pytest.mark.parametrize(
     ("pattern", "names", "compression"),
     [
@@ -182,8 +196,24 @@ def test_images_are_stretched_as_in_tf1(tmp_path, kind, channels):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_any_form_of_an_image_gives_its_pixels(tmp_path, form):
-    pixels = image_pixels.read(str(write_file(tmp_path / "a.jpg", FORMS[form])), "RGB")
+    pixels = image_files.read_image(str(write_file(tmp_path / "a.jpg", FORMS[form])), "RGB")
     np.testing.assert_allclose(pixels, RGB, atol=2 if form in ("grey jpeg", "cmyk", "exif", "webp") else 0)
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "PPM"])
+def test_rarer_formats_are_read_exactly_too(tmp_path, kind):
+    noise = np.random.RandomState(0).randint(0, 256, (8, 8, 3), np.uint8)
+    path = write_file(tmp_path / "a", encode(noise, kind))
+    np.testing.assert_array_equal(image_files.read_image(str(path), "RGB"), noise)
+
+
+def test_other_records_have_another_digest(tmp_path):
+    def digest(count):
+        write_shard(tmp_path / "valid.tfrecord", [class_record(0)] * count)
+        data = sources.find(str(tmp_path), "*.tfrecord", splits=["validation"])
+        return sources.digest(data.splits["validation"])
+
+    assert digest(1) == digest(1) != digest(2)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +223,7 @@ def test_any_form_of_an_image_gives_its_pixels(tmp_path, form):
 )
 def test_a_bad_image_is_named(tmp_path, content, message):
     with pytest.raises(UsageError, match=rf"a\.png is .*{message}"):
-        image_pixels.read(str(write_file(tmp_path / "a.png", content)), "RGB")
+        image_files.read_image(str(write_file(tmp_path / "a.png", content)), "RGB")
 
 
 @pytest.fixture(scope="module")

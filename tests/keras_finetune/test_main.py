@@ -98,6 +98,15 @@ def test_an_evaluator_ends_at_the_last_step(trained, command):
     assert [line["global_step"] for line in eval_lines(trained)] == [18]
 
 
+def test_other_validation_images_are_evaluated_anew(run, trained, command, tmp_path):
+    command("--mode=eval", train=TRAIN)
+    assert len(eval_lines(trained)) == 6
+    data = shutil.copytree(run / "photos", tmp_path / "photos")
+    shutil.copy(data / "valid/blue/0.png", data / "valid/red/9.png")
+    command("--mode=eval", data=data, train=TRAIN)
+    assert [line["acc"] for line in eval_lines(trained)[6:]] == pytest.approx([0.9])
+
+
 def test_a_run_without_settings_needs_its_config(run, trained, command, capsys):
     pathlib.Path(trained, "settings.json").unlink()
     predict = ("--mode=predict", f"--images={run}/photos/valid/red/0.png")

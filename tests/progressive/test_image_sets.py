@@ -137,6 +137,14 @@ def test_every_form_of_an_image_gives_its_middle_square(tmp_path):
     np.testing.assert_allclose(found, [expected] * len(images.FORMS), atol=2)
 
 
+def test_a_png_in_a_folder_keeps_its_pixels(tmp_path):
+    image = np.random.RandomState(0).randint(0, 256, (8, 8, 3), np.uint8)
+    write_file(tmp_path / "test/a.png", encode(image))
+    dataset = open_set(ImageSetParams(str(tmp_path), image_size=8), for_training=False)
+    (example,) = read(dataset, dataset.test)
+    np.testing.assert_allclose(levels(example), image, atol=1e-4)
+
+
 def split_of(folder, **settings):
     dataset = get_dataset(folder, image_size=2, grey=True, **settings)
     test, train = read(dataset, dataset.test), read(dataset, dataset.train, 300)

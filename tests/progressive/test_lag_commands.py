@@ -94,6 +94,20 @@ def test_a_finished_run_is_unchanged_by_a_rerun(data_dir, run, capsys):
     assert capsys.readouterr().out == f"{run}\n"
 
 
+def test_another_folder_of_the_same_name_neither_resumes_nor_resets_the_run(photos, tmp_path):
+    lag_main.main([*photos, *ONE_PHASE])
+    before = snapshot(tmp_path / "runs")
+    other = shutil.copytree(tmp_path / "my photos", tmp_path / "other/my photos")
+    flags = [f"--dataset={other}", *photos[1:], *ONE_PHASE]
+    lag_main.main(flags)
+    for path in other.glob("*/*.png"):
+        path.write_bytes(encode(pixels(3, 8, 10, 3)))
+    for more in ([], ["--reset"]):
+        with pytest.raises(UsageError, match="another folder of that name"):
+            lag_main.main([*flags, *more])
+    assert snapshot(tmp_path / "runs") == before
+
+
 def test_candidates(run, tmp_path):
     before, path = snapshot(run), tmp_path / "new folder/grid.png"
     lag_candidates.main(
