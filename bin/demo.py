@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import estimators
 from bin import inception_main, make_records
 from bin.support import flags
+from estimators.command import prefer_onednn
 from estimators.console import log
 from params import dataset_info
 from params.demo import RECIPE, DemoParams
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     records, model, export, picture = (
         os.path.join(settings.output_dir, name) for name in ("records", "model", "export", "predictions.png")
     )
+    prefer_onednn()
     estimators.install()
     from bin.support import prediction_sheet
     from estimators import files

@@ -28,4 +28,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    estimators.run_command(main, single_images=True)
+    estimators.run_command(main)

@@ -18,7 +18,8 @@ from typing import Any
 
 import estimators
 from bin.support import flags as flag_parser
-from estimators import UsageError
+from estimators import UsageError, cluster
+from estimators.command import prefer_onednn
 from params import keras_config
 from params.keras_finetune import DEFAULT_CONFIG, FinetuneFlags
 
@@ -36,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     _check_mode(flags)
     keys = _read_config(flags, given)
 
+    cluster.member()  # Refuses a bad TF_CONFIG before TensorFlow loads.
+    if flags.mode.startswith("train"):
+        prefer_onednn()
     estimators.install()
     from bin.support import keras_modes
 

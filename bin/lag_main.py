@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import estimators
 from bin.support import flags
+from estimators.command import prefer_onednn
 from params.lag import LagMainParams
 
 
@@ -18,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     given = flags.parse(LagMainParams, argv, __doc__)
     settings = LagMainParams(**given)
 
+    prefer_onednn()
     estimators.install()
     from bin.support import lag_runs
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import hashlib
 import threading
 import time
 from collections.abc import Iterator
@@ -10,39 +11,42 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import cluster, files
+from estimators.checkpoints import Checkpoint, checksums
 from estimators.compat import internals
 from estimators.console import log
-from estimators.errors import Error, Interrupted, UsageError
+from estimators.errors import Error, UsageError
 from estimators.signals import StopSignals
 
 _POLL_SECS = 0.5
 _GRACE_SECS = 60
-_FINISHED, _STOPPED = "finished_workers", "stopped_workers"
+_SECS_TO_SAY_GOODBYE = 10
+_JOBS_THAT_TRAIN = (cluster.CHIEF, cluster.WORKER)
+_CHIEF_TASK = "/job:chief/task:0"
 _PEER_ERRORS = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 _servers: dict[str, Any] = {}  # By address. TensorFlow cannot stop one, so it is kept for the next run.
 
 
 def serve_parameters(config: Any, member: cluster.Member, signals: StopSignals) -> None:
-    """Holds variables until every worker has finished. After a signal, it gives the chief time to save."""
+    """Holds variables until the chief leaves or a signal comes. Then it waits a while for the workers."""
     session_config = _session_config(config, member)
     server = _server(config, session_config)
     log.info("Serving parameters to %d worker(s).", member.workers)
     signals.deferred = True
     with tf.Session(server.target, tf.Graph(), session_config) as session:
-        finished, stopped = (_departures(kind, member.index).size() for kind in (_FINISHED, _STOPPED))
-        while not signals.received and session.run(finished) < member.workers:
+        chief, others = (_queue(job, f"/job:ps/task:{member.index}").size() for job in _JOBS_THAT_TRAIN)
+        while not signals.received and not session.run(chief):
             time.sleep(_POLL_SECS)
         deadline = time.monotonic() + _GRACE_SECS
-        while sum(session.run([finished, stopped])) < member.workers and time.monotonic() < deadline:
+        while sum(session.run([chief, others])) < member.workers and time.monotonic() < deadline:
             time.sleep(_POLL_SECS)
     time.sleep(_POLL_SECS)  # The last worker is still closing its session.
     signals.raise_if_received()
-    log.info("Every worker has finished.")
+    log.info("The chief has left, so this server does too.")
 
 
 @contextlib.contextmanager
-def as_worker(estimator: Any, member: cluster.Member | None) -> Iterator[None]:
+def as_worker(estimator: Any, member: cluster.Member | None, checkpoint: Checkpoint | None) -> Iterator[None]:
     """Inside, the estimator trains through this task's server, and writes only if it is the chief."""
     if member is None:
         yield
@@ -55,29 +59,52 @@ def as_worker(estimator: Any, member: cluster.Member | None) -> Iterator[None]:
         # Without filters, a session waits for every task. So none can start after the others have left.
         with tf.Session(server.target, tf.Graph()) as session:
             session.list_devices()
+    elif not member.has_servers:
+        _agree_on_start(server.target, config, member, checkpoint)
     # Without parameter servers every worker has variables of its own, to initialize or restore.
     owns_variables = config.is_chief or not member.has_servers
     try:
         with internals.in_cluster(estimator, server.target, session_config, owns_variables):
             yield
-    except Interrupted:
-        _leave(_STOPPED, server.target, session_config, member)
-        raise
-    _leave(_FINISHED, server.target, session_config, member)
+    finally:
+        _leave(server.target, session_config, member)
 
 
-def _leave(kind: str, target: str, session_config: tf.ConfigProto, member: cluster.Member) -> None:
+def _agree_on_start(target: str, config: Any, member: cluster.Member, checkpoint: Checkpoint | None) -> None:
+    """Each worker restores for itself. From different checkpoints, they would never have the same weights."""
+    mine = hashlib.sha256(checksums(checkpoint.path) if checkpoint else b"").hexdigest()
+    with tf.Session(
+        target, tf.Graph(), tf.ConfigProto(device_filters=[_CHIEF_TASK, _own_task(config)])
+    ) as session:
+        offers, answers = (_queue(name, _CHIEF_TASK) for name in ("offers", "answers"))
+        if config.is_chief:
+            others = range(member.workers - 1)
+            agreed = {session.run(offers.dequeue()).decode() for _ in others} <= {mine}
+            session.run([answers.enqueue(str(agreed)) for _ in others])
+            while session.run(answers.size()):
+                time.sleep(_POLL_SECS)
+        else:
+            session.run(offers.enqueue(mine))
+            agreed = session.run(answers.dequeue()) == b"True"
+    if not agreed:
+        time.sleep(_POLL_SECS if config.is_chief else 0)  # The others are closing their sessions.
+        raise UsageError(
+            f"The workers found different checkpoints in {config.model_dir}. Give them all one shared directory."
+        )
+
+
+def _leave(target: str, session_config: tf.ConfigProto, member: cluster.Member) -> None:
     def tell_servers() -> None:
         with (
             contextlib.suppress(tf.errors.OpError),
             tf.Session(target, tf.Graph(), session_config) as session,
         ):
-            session.run([_departures(kind, server).enqueue(member.index) for server in range(member.servers)])
+            session.run([_queue(member.job, f"/job:ps/task:{i}").enqueue("") for i in range(member.servers)])
 
     if member.has_servers:  # One that has gone would keep the call waiting for ever.
         thread = threading.Thread(target=tell_servers, daemon=True)
         thread.start()
-        thread.join(_GRACE_SECS)
+        thread.join(_SECS_TO_SAY_GOODBYE)
 
 
 class LostMemberHook(tf.train.SessionRunHook):
@@ -125,6 +152,6 @@ def _server(config: Any, session_config: tf.ConfigProto) -> Any:
     return _servers[address]
 
 
-def _departures(kind: str, server: int) -> tf.FIFOQueue:
-    with tf.device(f"/job:ps/task:{server}"):
-        return tf.FIFOQueue(-1, tf.int32, shared_name=kind)
+def _queue(name: str, task: str) -> tf.FIFOQueue:
+    with tf.device(task):
+        return tf.FIFOQueue(-1, tf.string, shared_name=f"estimators_{name}")

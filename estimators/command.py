@@ -24,19 +24,16 @@ def prefer_onednn() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
-def run_command(main: Callable[[], object], *, single_images: bool = False) -> NoReturn:
+def run_command(main: Callable[[], object]) -> NoReturn:
     """Calls `main` and exits: 0, 2 for a user's mistake, 1 for a failure, 128 + n for signal n.
 
     Call it before TensorFlow is imported, which reads the environment once. The user's own settings win:
-    `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log. A command that may run a network on
-    `single_images` leaves the choice of oneDNN to TensorFlow.
+    `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log.
     """
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
         logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.CRITICAL)
     else:
         logging.getLogger("tensorflow").setLevel(logging.INFO)
-    if not single_images:
-        prefer_onednn()
     try:
         with StopSignals(), no_deprecation_notices(), _unknown_file_systems_explained():
             # That a seed also applies to the input pipeline is what the user asked for.

@@ -42,7 +42,8 @@ def check_tpu(
         raise UsageError("Only a TPUEstimator with a train_batch_size can be checked.")
     num_shards = num_shards or estimator.config.tpu_config.num_shards or _DEFAULT_SHARDS
     problems = []
-    if tpu_name not in (None, "local") and files.is_local(estimator.model_dir):
+    is_remote = tpu_name not in (None, "local")
+    if is_remote and files.is_local(estimator.model_dir):
         problems.append(
             f"model_dir is {estimator.model_dir}, on this machine's disk, which the TPU {tpu_name} cannot "
             "reach. Use a bucket."
@@ -53,13 +54,15 @@ def check_tpu(
         problems.append(str(error))
     else:
         with no_deprecation_notices():
-            problems += _problems_of_the_step(estimator, input_fn, num_shards)
+            problems += _problems_of_the_step(estimator, input_fn, num_shards, is_remote)
     if problems:
         raise UsageError("\n- ".join(["This would not train on a TPU:", *problems]))
     log.info("The check found no problem. %s", _NOT_PROVED)
 
 
-def _problems_of_the_step(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> list[str]:
+def _problems_of_the_step(
+    estimator: Any, input_fn: Callable[..., Any], num_shards: int, is_remote: bool
+) -> list[str]:
     with described_tpu.described(num_shards):
         log.info("Building the graph for %d TPU cores.", num_shards)
         try:
@@ -68,10 +71,12 @@ def _problems_of_the_step(estimator: Any, input_fn: Callable[..., Any], num_shar
             raise
         except (ValueError, TypeError, RuntimeError, NotImplementedError) as error:
             return [_explain_build(error)]
+        if step.input_runs_python and is_remote:
+            return ["The input uses py_func or from_generator, and a remote TPU's host runs no Python."]
+        if step.input_runs_python:
+            log.warning("The input runs Python, which works only on a TPU VM (`local`).")
         if step.leaves_the_tpu:
-            log.warning(
-                "The model uses outside_compilation, which the CPU cannot stand in for; not compiling."
-            )
+            log.warning("No step was compiled: the CPU cannot stand in for the model's outside_compilation.")
             return []
         log.info("Compiling a step with XLA.")
         with tf.Graph().as_default() as graph:

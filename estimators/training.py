@@ -80,7 +80,7 @@ def train_and_evaluate(
         elif member and member.job == cluster.SERVER:
             cluster_tasks.serve_parameters(estimator.config, member, run.signals)
         else:
-            with cluster_tasks.as_worker(estimator, member):
+            with cluster_tasks.as_worker(estimator, member, run.checkpoint):
                 loop.train()
     return run.step
 
@@ -110,13 +110,14 @@ class _Loop:
     def train(self) -> None:
         if self.steps_per_eval and self.run.step % self.steps_per_eval == 0:
             self.evaluate()  # The last run may have been stopped in this evaluation.
+        workers, worker = cluster.share_of_data()
         while self.run.step < self.training.max_steps:
             target = self._next_stop()
             with (
                 internals.before_training_session(self.estimator, self._prepare),
                 internals.tf1_control_flow_on_tpu(self.estimator),
-                # With a fixed seed, every session would otherwise begin with the same batches.
-                internals.random_seed_moved(self.estimator, self.run.step),
+                # With a fixed seed, every session and worker would otherwise draw the same numbers.
+                internals.random_seed_moved(self.estimator, self.run.step * workers + worker),
             ):
                 hooks = [
                     *self.training.hooks,

@@ -4,7 +4,6 @@ import hypothesis
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 for name in ("TPU_NAME", "TF_CONFIG"):
     os.environ.pop(name, None)
 

@@ -7,6 +7,7 @@ from typing import Any
 import estimators
 from bin.support import device_flags, flags
 from estimators import UsageError
+from estimators.command import prefer_onednn
 from estimators.console import log
 from params import l2tl_unread, resnet_params
 from params.fields import checked, fields_of
@@ -38,6 +39,8 @@ def run(cls: type, argv: Sequence[str] | None, usage: str | None) -> None:
     trains = settings.mode.startswith("train")
     device = device_flags.choose(settings, trains=trains, may_use_tpu=settings.mode != "weights")
 
+    if trains:
+        prefer_onednn()
     estimators.install()
     from bin.support import l2tl_modes
 

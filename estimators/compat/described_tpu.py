@@ -26,6 +26,7 @@ class Step:
     batch: Any  # TensorSpecs, and None for absent labels.
     num_shards: int
     leaves_the_tpu: bool
+    input_runs_python: bool = False
 
 
 class _Built(BaseException):  # TPUEstimator would hold on to an Exception for some seconds.
@@ -63,6 +64,9 @@ def build(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> Step
         return spec
 
     def stop(spec: Any) -> Any:
+        library = tf.get_default_graph().as_graph_def().library
+        ops = {node.op for function in library.function for node in function.node_def}
+        steps[0] = dataclasses.replace(steps[0], input_runs_python=any("PyFunc" in op for op in ops))
         raise _Built
 
     tpu_config = estimator.config.tpu_config._replace(num_shards=num_shards)
@@ -111,9 +115,21 @@ def compile_on_cpu(step: Step) -> None:
 @contextlib.contextmanager
 def _as_one_core(num_shards: int) -> Iterator[None]:
     with (
-        mock.patch.object(gen_tpu_ops, "cross_replica_sum", lambda x, groups, name=None: tf.identity(x)),
+        mock.patch.multiple(
+            gen_tpu_ops, cross_replica_sum=_unchanged, collective_permute=_unchanged, all_to_all=_rearranged
+        ),
         tpu_function.tpu_shard_context(num_shards),
         internals.tf1_control_flow(),
         tf.variable_scope(tf.get_variable_scope(), use_resource=True, auxiliary_name_scope=False),
     ):
         yield
+
+
+def _unchanged(x: tf.Tensor, *args: Any, **kwargs: Any) -> tf.Tensor:
+    return tf.identity(x)
+
+
+def _rearranged(
+    x: tf.Tensor, groups: Any, concat_dimension: int, split_dimension: int, split_count: int, name: Any = None
+) -> tf.Tensor:
+    return tf.concat(tf.split(x, split_count, split_dimension), concat_dimension)

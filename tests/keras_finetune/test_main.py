@@ -241,7 +241,7 @@ def test_a_bad_config_is_answered_before_tensorflow_loads(tmp_path):
 
 def test_two_replicas_take_the_step_of_one_when_batch_norm_sees_the_same(tmp_path):
     photos = tmp_path / "photos"
-    for name in ("train/a/0.png", "train/a/1.png", "train/a/2.png", "train/b/0.png"):
+    for name in ("train/a/0.png", "train/a/1.png", "train/a/2.png", "train/b/0.png", "valid/a/0.png"):
         write_file(photos / name, encode(patch((200, 30, 30))))
     train = {"num_epochs": 1, "optimizer_noun": "gradient_descent", "learning_rate": {"initial": 0.1}}
     config = write_config(tmp_path / "c.yaml", photos, train=train)

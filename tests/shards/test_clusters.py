@@ -33,12 +33,12 @@ def start(tmp_path, model_dir):
     data_dir = write_numbers(tmp_path / "data", files=2)
     with contextlib.ExitStack() as stack:
 
-        def start_all(jobs, steps, pause):
+        def start_all(jobs, steps, pause, **own_dirs):
             addresses = {job: [f"127.0.0.1:{processes.free_port()}"] for job in jobs}
             return {
                 job: stack.enter_context(
                     processes.started(
-                        *(*PROGRAM, data_dir, model_dir, steps, pause),
+                        *(*PROGRAM, data_dir, own_dirs.get(job, model_dir), steps, pause),
                         env={
                             "TF_CONFIG": json.dumps({"cluster": addresses, "task": {"type": job, "index": 0}})
                         },
@@ -83,6 +83,9 @@ def test_workers_in_step_survive_a_kill_and_a_signal_and_end_by_themselves(start
     )
     members["worker"].terminate()
     finish(members, status=128 + signal.SIGTERM)
+
+    apart = finish(start(jobs, 10_000, 0, worker=f"{model_dir}_elsewhere"), status=2)
+    assert "found different checkpoints" in apart["worker"][1]
 
     last = checkpoint_steps(model_dir)[-1] + 12
     assert_each_read_its_own_and_only_the_chief_wrote(finish(start(jobs, last, 0)), model_dir)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+import tf_slim as slim
 
 import estimators
 from estimators import Training, UsageError, WarmStart
@@ -166,3 +167,84 @@ def test_what_cannot_be_shared_is_refused(model_dir):
         train(model_dir, 0)
     with pytest.raises(UsageError, match="cannot be cut into shards"):
         train(model_dir, 2, inputs=lambda params: (tf.constant(1.0), None))
+
+
+def descending(loss, **spec):
+    train_op = tf.train.GradientDescentOptimizer(0.5).minimize(loss, tf.train.get_global_step())
+    return tf.estimator.EstimatorSpec("train", loss=loss, train_op=train_op, **spec)
+
+
+def test_each_replica_has_its_own_arg_scopes_and_tables(model_dir):
+    def model_fn(features, params):
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2.0]), 0.0)
+        in_place = {"normalizer_fn": slim.batch_norm, "normalizer_params": {"updates_collections": None}}
+        net = slim.fully_connected(features, 2, **in_place)
+        with slim.arg_scope([slim.fully_connected], activation_fn=tf.tanh):
+            net = slim.fully_connected(net, 2, **in_place)
+        net = slim.fully_connected(net, 2)
+        assert net.op.type == "Relu"
+        return descending(tf.reduce_mean(net) * table.lookup(tf.constant(1)))
+
+    train(model_dir, 2, inputs=lambda params: input_fn(params).map(lambda x, y: x), model=model_fn)
+    assert stored(model_dir)["global_step"] == STEPS
+
+
+def test_what_a_hook_writes_and_feeds_reaches_every_replica(model_dir):
+    class Meddling(tf.train.SessionRunHook):
+        def __init__(self, weight, target):
+            self._reset, self._target = weight.assign(5.0), target
+
+        def before_run(self, run_context):
+            return tf.train.SessionRunArgs(None, {self._target: 3.0})
+
+        def after_run(self, run_context, run_values):
+            if run_context.session.run(tf.train.get_global_step()) == 1:
+                run_context.session.run(self._reset)
+
+    def model_fn(features, labels, params):
+        weight, target = tf.get_variable("w", initializer=0.0), tf.placeholder_with_default(0.0, [])
+        return descending(tf.square(weight - target) / 2, training_hooks=[Meddling(weight, target)])
+
+    train(model_dir, 2, steps=2, model=model_fn)
+    assert stored(model_dir)["w"] == 4
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [lambda x: np.random.uniform(), lambda x: tf.identity(x, "x").graph.get_tensor_by_name("x:0")],
+    ids=["numpy", "by name"],
+)
+def test_replicas_that_global_state_sets_apart_are_refused(model_dir, factor):
+    def model_fn(features, labels, params):
+        return descending(tf.reduce_mean(tf.get_variable("w", []) * factor(features)))
+
+    with pytest.raises(UsageError, match="built different models"):
+        train(model_dir, 2, model=model_fn)
+
+
+def test_a_self_assigned_weight_that_learns_from_noise_or_a_step_in_a_cond_is_refused(model_dir):
+    def from_noise(features, labels, params):
+        update = tf.get_variable("w", []).assign_sub(tf.random.normal([]))
+        return tf.estimator.EstimatorSpec("train", loss=tf.zeros([]), train_op=update.op)
+
+    def in_a_cond(features, labels, params):
+        loss = tf.get_variable("w", []) ** 2
+        train_op = tf.cond(loss > 0, lambda: descending(loss).train_op, tf.no_op)
+        return tf.estimator.EstimatorSpec("train", loss=loss, train_op=train_op)
+
+    for model_fn, message in (
+        (from_noise, "update w from its own"),
+        (in_a_cond, "cannot meet inside a tf.cond"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            train(model_dir, 2, model=model_fn)
+
+
+def test_a_short_last_batch_is_filled_from_itself(model_dir):
+    def model_fn(features):
+        return descending(tf.reduce_mean(tf.square(tf.get_variable("w", initializer=0.0) - features)))
+
+    estimator = tf.estimator.Estimator(model_fn, model_dir)
+    estimators.shard(estimator, 2)
+    estimator.train(lambda: tf.data.Dataset.from_tensor_slices([0.0] * 4 + [1, 2, 4]).batch(4))
+    assert stored(model_dir) == {"global_step": 2, "w": (1 + 2 + 4 + 1) / 4}

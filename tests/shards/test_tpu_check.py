@@ -47,3 +47,12 @@ def test_a_local_model_dir_and_a_batch_that_does_not_divide_are_both_listed(mode
         UsageError, match=r"the TPU remote cannot reach.*\n- .* 12, which 8 shards cannot share"
     ):
         estimators.check_tpu(make_estimator(model_dir, batch_size=12), input_fn, tpu_name="remote")
+
+
+def test_python_in_the_input_stops_a_remote_tpu():
+    def through_python(params):
+        same = lambda x: tf.reshape(tf.py_func(lambda value: value, [x], tf.float32), x.shape)  # noqa: E731
+        return input_fn(params).map(lambda x, y: (same(x), y))
+
+    with pytest.raises(UsageError, match="a remote TPU's host runs no Python"):
+        estimators.check_tpu(make_estimator("ram://bucket/model"), through_python, tpu_name="remote")

@@ -11,8 +11,10 @@ from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 from estimators import stop_hook
 from estimators.cluster import check_divides
 from estimators.compat import internals
-from estimators.compat.shards import inputs, lone_gradients
+from estimators.compat.shards import graph_walks, guards, inputs
+from estimators.compat.shards.host_hook import HostHook
 from estimators.compat.shards.replicas import Replicas
+from estimators.console import log
 from estimators.errors import UsageError
 
 _TRAIN, _EVAL = tf.estimator.ModeKeys.TRAIN, tf.estimator.ModeKeys.EVAL
@@ -44,6 +46,12 @@ class Sharding:
             estimator._model_fn = estimator._augment_model_fn(self._call_model_fn, self._batch_axis)
         if self._as_tpu:
             _stay_on_this_machine(estimator)
+            if (cores := estimator.config.tpu_config.num_shards) not in (None, self._context.num_replicas):
+                log.warning(
+                    "The program expects %d TPU cores, and gets %d replica(s). "
+                    "If it calculates with that number, make them equal.",
+                    *(cores, self._context.num_replicas),
+                )
         self._call_input_fn_once, estimator._call_input_fn = estimator._call_input_fn, self._call_input_fn
         self._create_plain_step, estimator._create_global_step = (
             estimator._create_global_step,
@@ -85,6 +93,7 @@ class Sharding:
                 self._batches = feed.each_its_own()
             else:
                 self._batches = feed.split(self._batch_axis)
+            self._batches = [inputs.mapped(guards.as_shard_input, batch) for batch in self._batches]
         self._initializers = feed.initializers
         return self._batches[0]
 
@@ -117,31 +126,21 @@ class Sharding:
         cluster = self._estimator.config if self._context.num_hosts > 1 else None
         replicas = Replicas(self._devices, self._as_tpu, cluster)
         specs = replicas.build(build_one)
-        if mode == _TRAIN and replicas.count > 1:
-            lone_gradients.refuse(inputs.tensors_in(batches[0]), replicas.combined, self._as_tpu)
         if cluster:
             stop_hook.share_between_workers(lambda flag: replicas.mean([flag] * replicas.local_count))
-        return _joined(specs, replicas, StartHook(replicas, self._initializers))
+        guards.refuse_unlike_models([spec.loss for spec in specs], replicas.combined | replicas.by_group)
+        fields = _joined(specs, replicas)
+        step = graph_walks.needed_for([fields["loss"].op, *([fields["train_op"]] if mode == _TRAIN else [])])
+        if mode == _TRAIN and replicas.count > 1:
+            guards.refuse_lone_gradients(step, replicas.combined, self._as_tpu)
+        hook = HostHook(replicas, step, self._initializers)
+        for name in ("training_hooks", "evaluation_hooks"):
+            fields[name] = (*fields[name], hook)
+        return type(specs[0])(**fields)
 
 
-class StartHook(tf.train.SessionRunHook):
-    """Before the first step, when all restoring is over, copies replica 0's variables to the others."""
-
-    def __init__(self, replicas: Replicas, initializers: Sequence[tf.Operation] = ()) -> None:
-        self._replicas = replicas  # Keeps the variables' containers alive.
-        self._start = tf.group(replicas.variables.copy_to_others(), *initializers)
-
-    def after_create_session(self, session: tf.Session, coord: Any) -> None:
-        self._is_due = True
-
-    def before_run(self, run_context: Any) -> None:
-        if self._is_due:
-            self._is_due = False
-            run_context.session.run(self._start)
-
-
-def _joined(specs: Sequence[Any], replicas: Replicas, start: StartHook) -> Any:
-    """Replica 0's spec, with every replica's loss, update and tensors for the host."""
+def _joined(specs: Sequence[Any], replicas: Replicas) -> dict[str, Any]:
+    """The fields of replica 0's spec, with every replica's loss, update and tensors for the host."""
     fields = specs[0]._asdict()
     fields["loss"] = replicas.mean([spec.loss for spec in specs])
     if fields["mode"] == _TRAIN:
@@ -152,9 +151,7 @@ def _joined(specs: Sequence[Any], replicas: Replicas, start: StartHook) -> Any:
         if fields.get(name):
             parts = [getattr(spec, name)[1] for spec in specs]
             fields[name] = fields[name][0], tf.nest.map_structure(_concatenated, *parts)
-    for name in ("training_hooks", "evaluation_hooks"):
-        fields[name] = (start, *fields[name])
-    return type(specs[0])(**fields)
+    return fields
 
 
 def _concatenated(*tensors: tf.Tensor) -> tf.Tensor:

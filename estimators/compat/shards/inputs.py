@@ -57,7 +57,8 @@ class Feed:
         next_batch = self._source(result)
         batches: list[Batch] = []
         for _ in range(self._count):
-            with tf.control_dependencies(tensors_in(batches[-1:])):
+            earlier = tf.nest.flatten(batches[-1:], expand_composites=True)
+            with tf.control_dependencies([item for item in earlier if isinstance(item, tf.Tensor)]):
                 batches.append(next_batch())
         return batches
 
@@ -90,18 +91,18 @@ class Feed:
                 "Give dense tensors with a batch axis."
             )
         size = tf.dimension_value(tensor.shape[axis])
-        if size is not None:
+        if size is None:  # A short last batch is filled up with its own first examples.
+            size = tf.shape(tensor)[axis]
+            tensor = tf.gather(tensor, tf.range(size + -size % self._count) % size, axis=axis)
+        else:
             check_divides(size, self._count)
-        advice = f"{self._count} shards cannot share a batch. Drop the remainder when you batch. Its size:"
-        size = tf.shape(tensor)[axis]
-        with tf.control_dependencies([tf.Assert(tf.equal(size % self._count, 0), [advice, size])]):
-            return [tf.identity(piece) for piece in tf.split(tensor, self._count, axis)]
+        return tf.split(tensor, self._count, axis)
 
 
-def tensors_in(structure: Any) -> list[tf.Tensor]:
-    return [
-        item for item in tf.nest.flatten(structure, expand_composites=True) if isinstance(item, tf.Tensor)
-    ]
+def mapped(function: Callable[[tf.Tensor], tf.Tensor], batch: Batch) -> Batch:
+    return tf.nest.map_structure(
+        lambda item: function(item) if isinstance(item, tf.Tensor) else item, batch, expand_composites=True
+    )
 
 
 def _is_dataset(result: Any) -> bool:

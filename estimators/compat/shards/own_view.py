@@ -18,6 +18,13 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.ops import variable_scope
 
 _VARIABLE_STORE = variable_scope._VARSTORE_KEY
+_SLIM_SCOPES = importlib.import_module("tf_slim.ops.arg_scope")
+_NEEDED_TO_START = (
+    tf.GraphKeys.TABLE_INITIALIZERS,
+    tf.GraphKeys.QUEUE_RUNNERS,
+    tf.GraphKeys.RESOURCES,
+    tf.GraphKeys.LOCAL_RESOURCES,
+)
 
 
 class _PerThread(MutableMapping[Any, Any]):
@@ -55,6 +62,7 @@ class OwnViews:
         self._copies = [_copy_of(self._graph._collections) for _ in range(1, count)]
         self._layer_numbers = _PerThread(_keras_backend().get_default_graph_uid_map())
         self._first_layer_numbers = collections.defaultdict(int, self._layer_numbers.shared)
+        self._first_arg_stack = _SLIM_SCOPES._get_arg_stack()
         self._keys: dict[int, list[Any]] = {}  # A variable's id -> the collections that it is in.
         self._main_thread = threading.current_thread()
         self._local = threading.local()
@@ -65,9 +73,18 @@ class OwnViews:
             mock.patch.object(self._graph, "_collections", self._collections),
             mock.patch.object(self._graph, "get_collection", self._get_collection),
             mock.patch.dict(_keras_backend().PER_GRAPH_OBJECT_NAME_UIDS, {self._graph: self._layer_numbers}),
+            mock.patch.object(_SLIM_SCOPES, "_get_arg_stack", self._arg_stack),
             tf.variable_creator_scope(self._note_collections),
         ):
             yield
+        for key in _NEEDED_TO_START:
+            items = self._graph.get_collection_ref(key)
+            known = set(map(id, items))
+            items += [item for own in self._copies for item in own.get(key, ()) if id(item) not in known]
+
+    def _arg_stack(self) -> list[Any]:
+        """slim keeps one stack of `arg_scope`s for all threads."""
+        return vars(self._local).setdefault("arg_stack", list(self._first_arg_stack))
 
     @contextlib.contextmanager
     def of_replica(self, index: int) -> Iterator[None]:

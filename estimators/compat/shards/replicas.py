@@ -1,6 +1,7 @@
 """Building a piece of graph once for each replica of a tf.distribute strategy."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 from unittest import mock
@@ -34,6 +35,8 @@ class Replicas:
         self.count, self.local_count = self._strategy.num_replicas_in_sync, len(extended.worker_devices)
         self.variables = shard_variables.ShardVariables(self._strategy)
         self.combined: set[tf.Operation] = set()  # Their outputs are the same on every replica.
+        self.by_group: set[tf.Operation] = set()  # Their outputs are sums over some replicas.
+        self.placeholder_twins: dict[str, list[tf.Tensor]] = {}  # Replica 0's name -> the others' tensors.
 
         self._batch_reduce_to = extended.batch_reduce_to
         extended.batch_reduce_to = self._reduce_only_gradients
@@ -46,7 +49,8 @@ class Replicas:
         for variable in tf.get_collection(tf.GraphKeys.GLOBAL_STEP):
             self.variables.adopt(variable)
         views = own_view.OwnViews(self.local_count)
-        results = {}
+        graph, results = tf.get_default_graph(), {}
+        earlier_ops = len(graph.get_operations())
 
         @tf.autograph.experimental.do_not_convert
         def in_replica(index: int) -> None:
@@ -55,7 +59,16 @@ class Replicas:
 
         with self._strategy.scope(), self.variables.created(), views.applied(), self._tpu_calls_redirected():
             indices = values.PerReplica(range(self.local_count))
-            self._strategy.extended.call_for_each_replica(in_replica, (indices,))
+            try:
+                self._strategy.extended.call_for_each_replica(in_replica, (indices,))
+            except RuntimeError as error:
+                if "`merge_call` called while defining a new graph" not in str(error):
+                    raise
+                raise UsageError(
+                    "Replicas cannot meet inside a tf.cond, a loop or a tf.function, and the model has an "
+                    "optimizer's step, a moving average or a cross_replica_sum there. Move it outside."
+                ) from error
+        self._pair_placeholders(graph.get_operations()[earlier_ops:])
         return [results[index] for index in range(self.local_count)]
 
     def mean(self, per_replica: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -66,6 +79,18 @@ class Replicas:
                 placed.append(tf.identity(tensor))
         with self._strategy.scope():
             return self._reduce(_MEAN, [values.PerReplica(placed)])[0].values[0]
+
+    def _pair_placeholders(self, built: Sequence[tf.Operation]) -> None:
+        by_replica: list[list[tf.Tensor]] = [[] for _ in range(self.local_count)]
+        for op in built:
+            if op.type.startswith("Placeholder"):
+                prefix = re.match(r"replica_(\d+)/", op.name)
+                by_replica[int(prefix[1]) if prefix else 0].append(op.outputs[0])
+        for first in by_replica[0]:
+            # Keras's learning phase, for one, is made only once. Numbers at the end of a name may differ.
+            kin = [[t for t in made if _stem(t) == _stem(first)] for made in by_replica]
+            position = [tensor.name for tensor in kin[0]].index(first.name)
+            self.placeholder_twins[first.name] = [made[position] for made in kin[1:] if position < len(made)]
 
     def _reduce(self, reduce_op: Any, per_replica: Sequence[Any]) -> list[Any]:
         """In the main thread."""
@@ -121,7 +146,9 @@ class Replicas:
             if len(groups) == 1:
                 return self._all_reduce(_SUM, [tensor])[0]
             rows = [tensor if group == mine else tf.zeros_like(tensor) for group in range(len(groups))]
-            return self._all_reduce(_SUM, [tf.stack(rows)])[0][mine]
+            total = self._all_reduce(_SUM, [tf.stack(rows)])[0][mine]
+            self.by_group.add(total.op)
+            return total
 
         @tf.custom_gradient
         def with_gradient(tensor: tf.Tensor) -> Any:
@@ -162,6 +189,10 @@ class Replicas:
             mock.patch.object(wrapper, "apply_gradients", apply_gradients),
         ):
             yield
+
+
+def _stem(tensor: tf.Tensor) -> str:
+    return re.sub(r"^replica_\d+/|_\d+\b", "", tensor.op.name)
 
 
 def _left_apart(value: Any) -> Any:

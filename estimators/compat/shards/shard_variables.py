@@ -28,12 +28,12 @@ class ShardVariable(values.SyncOnReadVariable):
         return self._get_on_device_or_primary()._as_graph_element()
 
 
-for _name in ("add", "div", "max", "min", "mul", "sub", "update"):
-    setattr(
-        ShardVariable,
-        f"scatter_{_name}",
-        property(lambda self, n=_name: getattr(self._get(), f"scatter_{n}")),
-    )
+def _of_own_copy(method: str) -> property:
+    return property(lambda self: getattr(self._get(), method))
+
+
+for _name in ("add", "div", "max", "min", "mul", "sub", "update"):  # The base class refuses these.
+    setattr(ShardVariable, f"scatter_{_name}", _of_own_copy(f"scatter_{_name}"))
 
 
 class ShardVariables:
