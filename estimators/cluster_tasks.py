@@ -89,7 +89,7 @@ def _agree_on_start(target: str, config: Any, member: cluster.Member, checkpoint
     if not agreed:
         time.sleep(_POLL_SECS if config.is_chief else 0)  # The others are closing their sessions.
         raise UsageError(
-            f"The workers found different checkpoints in {config.model_dir}. Give them all one shared directory."
+            f"The workers found different checkpoints in {config.model_dir}. Give them a shared directory."
         )
 
 

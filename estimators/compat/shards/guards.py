@@ -38,7 +38,7 @@ def refuse_lone_gradients(
 
 
 def refuse_unlike_models(losses: Sequence[tf.Tensor], combined: Collection[tf.Operation]) -> None:
-    """A TPU calls the `model_fn` once. Here it runs for each replica, and global state could set them apart."""
+    """A TPU calls the `model_fn` once. Here each replica does, and global state could set them apart."""
     for loss in losses[1:]:
         pending, seen = [(losses[0].op, loss.op)], set()
         while pending:

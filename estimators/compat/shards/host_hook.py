@@ -30,7 +30,7 @@ class HostHook(tf.train.SessionRunHook):
 
         def watched_run(fetches: Any, feed_dict: Any = None, *args: Any, **kwargs: Any) -> Any:
             results = run(fetches, feed_dict and self._for_every_replica(feed_dict), *args, **kwargs)
-            self._is_stale |= any(map(self._may_write, tf.nest.flatten(fetches, expand_composites=False)))
+            self._is_stale |= self._may_write(fetches)
             return results
 
         session.run = watched_run
@@ -41,6 +41,8 @@ class HostHook(tf.train.SessionRunHook):
             run_context.session.run(self._copy)
 
     def _may_write(self, fetch: Any) -> bool:
+        if isinstance(fetch, Mapping | list | tuple):  # tf.nest would sort a dict's keys, which may be hooks.
+            return any(map(self._may_write, fetch.values() if isinstance(fetch, Mapping) else fetch))
         fetch = self._copy.graph.as_graph_element(fetch) if isinstance(fetch, str) else fetch
         op = getattr(fetch, "op", fetch)
         if not isinstance(op, tf.Operation):
