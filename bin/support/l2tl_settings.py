@@ -10,7 +10,7 @@ from bin.support.l2tl_data import DataSet
 from estimators import Device, UsageError, saved_settings
 from estimators.console import log
 from params.fields import checked, fields_of
-from params.l2tl import JointParams, SharedParams, num_classes_map, settings_of
+from params.l2tl import LEARNT_SCALE, JointParams, SharedParams, num_classes_map, settings_of
 
 # What a checkpoint's numbers mean depends on these, so they may not change.
 FIXED = ("model_type", "resnet_depth", "source_class_names", "target_class_names")
@@ -31,6 +31,7 @@ _INHERITED_BY_TRAINING = (
     *("dropblock_groups", "dropblock_keep_prob", "dropblock_size"),
     *("rl_learning_rate", "soft_weight", "uniform_weight", "loss_weight_scale", "first_pretrain_steps"),
 )
+_LOSS_TYPES_WITH_DECAY = (0, 2, 3)
 # The published batches were sized for TPUs.
 _RESNET_BATCHES_OFF_TPU = {"train_batch_size": 16, "target_batch_size": 16, "eval_batch_size": 32}
 
@@ -51,7 +52,9 @@ class Resolved:
         for role, data in (("source", self.source), ("target", self.target)):
             if data and data.class_names:
                 saved[f"{role}_class_names"] = data.class_names
-        return {**saved, "source_first_label": self.source.first_label} if self.source else saved
+            if data:
+                saved[f"{role}_first_label"] = data.first_label
+        return saved
 
 
 def resolve(
@@ -67,14 +70,16 @@ def resolve(
     target, source = l2tl_data.find(flags, "target_dataset"), None
     listed = num_classes_map.get(flags.target_dataset)
     trained = None if flags.cls_dense_name else saved.get("target_num_classes")
-    count = _num_classes(target, "target_num_classes", given) or listed or trained or target.count_classes()
+    count = _num_classes(target, "target_num_classes", given, trained)
+    count = count or listed or trained or target.count_classes()
     values["target_num_classes"] = count or flags.target_classes
     if listed and listed != count:  # As a path, it no longer stands for the listed data set.
         values["target_dataset"] = os.path.join(".", flags.target_dataset)
     if isinstance(flags, JointParams) and flags.mode.startswith("train"):
         source = l2tl_data.find(flags, "source_dataset")
-        default = saved.get("src_num_classes", flags.src_num_classes)
-        values["src_num_classes"] = _num_classes(source, "src_num_classes", given) or default
+        trained = saved.get("src_num_classes")
+        count = _num_classes(source, "src_num_classes", given, trained)
+        values["src_num_classes"] = count or trained or flags.src_num_classes
         if source.folder == target.folder and source.class_names:
             log.warning("The source and the target are the same data set, %s.", source.folder)
 
@@ -82,6 +87,7 @@ def resolve(
     if run_dir and not flags.cls_dense_name:
         saved_settings.refuse_changes(run_dir, resolved.to_save, FIXED)
     _check(resolved.settings)
+    _warn_of_idle_settings(given, resolved.settings)
     return resolved
 
 
@@ -116,13 +122,31 @@ def batch_setting(cls: type) -> str:
     return "train_batch_size" if cls is JointParams else "target_batch_size"
 
 
-def _num_classes(data: DataSet, setting: str, given: Mapping[str, Any]) -> int | None:
+def _num_classes(data: DataSet, setting: str, given: Mapping[str, Any], trained: int | None) -> int | None:
+    """A head that was trained wider than the data's list of classes stays so."""
     named = len(data.class_names)
     if (given.get(setting) or named) < named:
         raise UsageError(
             f"{setting} is {given[setting]}, but {data.folder} has {named} classes. Leave it out."
         )
-    return given.get(setting) or named or None
+    return given.get(setting) or (max(named, trained or 0) if named else None)
+
+
+def _warn_of_idle_settings(given: Mapping[str, Any], settings: SharedParams) -> None:
+    """Not refused, since the original takes them, and its sweeps vary loss_type alone."""
+    if not isinstance(settings, JointParams) or not settings.mode.startswith("train"):
+        return
+    idle = [] if settings.loss_type in _LOSS_TYPES_WITH_DECAY else ["cosine_alpha"]
+    if idle and settings.is_small:
+        idle.append("decay_steps")
+    if settings.loss_type != LEARNT_SCALE:
+        idle += ["loss_weight_scale", "use_smooth_update"]
+    elif settings.use_smooth_update and "loss_weight_scale" in given:
+        log.warning("loss_weight_scale has no effect with use_smooth_update=1.")
+    if names := [name for name in idle if name in given]:
+        log.warning(
+            "These settings have no effect with loss_type=%d: %s.", settings.loss_type, ", ".join(names)
+        )
 
 
 def _check(settings: SharedParams) -> None:

@@ -20,9 +20,22 @@ _PLAIN_RESNET_HEAD = "dense"
 _PARTS = ("kernel", "bias")
 
 
+class _Classes(NamedTuple):
+    """What a head's outputs stand for."""
+
+    names: Sequence[str] = ()  # Empty if unknown.
+    first_label: int | None = None
+
+    def may_be(self, other: "_Classes") -> bool:
+        if self.names and other.names:
+            return tuple(self.names) == tuple(other.names)
+        # Shards without names count from 0 as a target and from 1 as a source, which shifts every class.
+        return None in (self.first_label, other.first_label) or self.first_label == other.first_label
+
+
 class _Head(NamedTuple):
     scope: str
-    class_names: Sequence[str]  # Empty if unknown.
+    classes: _Classes
     candidates: Sequence[str]  # The scopes in a checkpoint that may hold it, best first.
 
 
@@ -31,7 +44,7 @@ class _WarmStartWithHeads(WarmStart):
     """Loads the trunk by name, and each head from one that fits and is not known to be for other classes."""
 
     heads: Sequence[_Head] = ()
-    stored_class_names: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    stored_classes: Mapping[str, _Classes] = dataclasses.field(default_factory=dict)
 
     def scaffold(self, base: tf.train.Scaffold | None = None) -> tf.train.Scaffold:
         with_trunk = super().scaffold(base)
@@ -48,11 +61,10 @@ class _WarmStartWithHeads(WarmStart):
         sources: dict[str, str] = {}
 
         def fits(head: _Head, scope: str) -> bool:
-            names = self.stored_class_names.get(scope)
             return (
                 f"{scope}/kernel" not in sources.values()
                 and all(stored.get(f"{scope}/{part}") == wanted[f"{head.scope}/{part}"] for part in _PARTS)
-                and (not names or not head.class_names or tuple(names) == tuple(head.class_names))
+                and head.classes.may_be(self.stored_classes.get(scope, _Classes()))
             )
 
         for head in self.heads:
@@ -74,27 +86,27 @@ def plan(resolved: Resolved) -> WarmStart | None:
     finetune_head = _HEADS + FINETUNE_HEAD
 
     saved = saved_settings.load_settings(os.path.dirname(path) or ".")
-    stored_class_names = {finetune_head: saved.get("target_class_names", ())}
+    stored_source, stored_target = (
+        _Classes(saved.get(f"{role}_class_names", ()), saved.get(f"{role}_first_label"))
+        for role in ("source", "target")
+    )
+    stored_classes = {finetune_head: stored_target}
     source_candidates = [source_head, _PLAIN_RESNET_HEAD]
     if controller.CLASS_LOGITS in variables.stored_shapes(path):  # Joint training wrote it.
-        stored_class_names[source_head] = saved.get("source_class_names", ())
-        stored_class_names[target_head] = saved.get("target_class_names", ())
+        stored_classes.update({source_head: stored_source, target_head: stored_target})
     else:
         source_candidates.append(finetune_head)  # Pre-training is fine-tuning on the source.
 
+    target = _Classes(resolved.target.class_names, resolved.target.first_label)
     if resolved.source:
-        heads = [
-            _Head(target_head, resolved.target.class_names, [target_head]),
-            _Head(source_head, resolved.source.class_names, source_candidates),
-        ]
+        source = _Classes(resolved.source.class_names, resolved.source.first_label)
+        heads = [_Head(target_head, target, [target_head]), _Head(source_head, source, source_candidates)]
     else:  # The small version always fine-tunes with a new head.
-        heads = [
-            _Head(finetune_head, resolved.target.class_names, [] if settings.is_small else [finetune_head])
-        ]
+        heads = [_Head(finetune_head, target, [] if settings.is_small else [finetune_head])]
     return _WarmStartWithHeads(
         path,
         exclude=(f"^{_HEADS}", f"^{controller.SCOPE}/"),
         setting=_SETTING,
         heads=heads,
-        stored_class_names=stored_class_names,
+        stored_classes=stored_classes,
     )

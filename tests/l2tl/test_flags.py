@@ -81,6 +81,15 @@ def test_unread_flags_get_one_warning_and_a_short_schedule_another(settings_from
 
 
 @pytest.mark.parametrize(
+    ("loss_type", "idle"),
+    [(0, "loss_weight_scale"), (4, "cosine_alpha"), (1, "cosine_alpha, loss_weight_scale")],
+)
+def test_settings_that_the_loss_type_leaves_idle_are_named(settings_from, capsys, loss_type, idle):
+    settings_from(l2tl_main, f"--loss_type={loss_type}", "--loss_weight_scale=9", "--cosine_alpha=0.5")
+    assert f"no effect with loss_type={loss_type}: {idle}." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
     ("argument", "message"),
     [
         ("--train_batch_size_multiplier=0", "at least 1"),

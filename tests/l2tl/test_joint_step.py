@@ -98,6 +98,29 @@ def test_the_reward_uses_the_updated_weights_and_leaves_the_statistics_alone(ses
         assert not np.allclose(first[name], start[name])
 
 
+@pytest.mark.parametrize("harmful", [2, pytest.param(3, marks=pytest.mark.slow)])
+def test_a_class_whose_images_spoil_the_real_reward_is_weighted_down(session, harmful):
+    """Only the controller lasts from step to step, and the reward's batch is fixed, so there is no noise."""
+    tf.set_random_seed(0)
+    params = {**SMALL, "loss_type": 1, "learning_rate": 1e-5, "rl_learning_rate": 0.1}
+    step = JointStep(session, params, fixed_draws=False)
+    step.load_formula()
+    images, labels = batch(params)
+    images["src"] = images["src"] * np.where(labels["src"] == harmful, 1e7, 0)[:, None, None, None]
+    start = {name: v for name, v in step.values().items() if not name.startswith(("rl_", "beta", "update_"))}
+    logits = numpy_reference.forward(start, images["target"], numpy_reference.TARGET_HEAD)[0]
+    labels["target"] = logits.argmax(1)
+    # Huge images do harm only if misclassified; otherwise they have no gradient.
+    logits = numpy_reference.forward(start, images["src"], numpy_reference.SOURCE_HEAD)[0]
+    assert np.any(logits[labels["src"] == harmful].argmax(1) != harmful)
+    for _ in range(150):
+        step.load(start)
+        step.run(images=images, labels=labels)
+    weights = numpy_reference.softmax(step.values()["rl_controller/logits_rl_w"]) @ (np.arange(5) / 5)
+    assert weights[harmful] < 0.15  # They start at 0.4.
+    assert np.delete(weights, harmful).min() > 0.3
+
+
 def test_both_training_passes_move_the_statistics_in_turn(session):
     step = JointStep(session, RESNET)
     images, _ = batch(RESNET)

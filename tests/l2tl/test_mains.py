@@ -276,6 +276,26 @@ def test_shards_made_elsewhere_count_a_source_from_1_and_a_target_from_0(tmp_pat
     assert eval_lines(model_dir)[0]["top_1_accuracy"] == 0.25  # The four images are the same.
 
 
+@pytest.mark.slow
+def test_a_head_is_not_loaded_when_its_labels_counted_from_elsewhere(tmp_path, model_dir, capsys):
+    """As with ImageNet's shards, whose 1 to 1000 give a head of 1001 as the target and as the source."""
+    write_shard(tmp_path / "source" / "train-0", [record(1), record(2)])
+    for split in ("l2l_train", "l2l_valid"):
+        write_shard(tmp_path / "target" / f"{split}-0", [record(0), record(1)])
+    pre = tmp_path / "pre"
+    finetune(tmp_path, pre, *SMALL, "--target_dataset=source", "--mode=train", "--train_steps=1")
+    joint(tmp_path, model_dir, *SMALL, *FROZEN, "--src_num_classes=3", f"--warm_start_ckpt_path={pre}")
+    assert stored(pre)["target_CLS/final_dense_dst/bias"].shape == (3,)
+    assert "The head target_CLS/final_dense_dst is newly initialized" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_heads_wider_than_the_data_stay_so_without_their_flags(data_dir, model_dir):
+    joint(data_dir, model_dir, *SMALL, *FROZEN, "--src_num_classes=6", "--target_num_classes=10")
+    joint(data_dir, model_dir, "--train_steps=2")
+    assert [line["global_step"] for line in eval_lines(model_dir)] == [2]
+
+
 def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, data_dir):
     before = stored(trained)
     joint(data_dir, trained, *SMALL, "--num_replicas=2", "--train_steps=62", "--use_async_checkpointing")
