@@ -41,6 +41,16 @@ class LabelMap:
         """The `num_classes` that a model needs for this map."""
         return max(self.categories)
 
+    def check_numbered_like(self, ids_by_text: Mapping[str, int], other: str) -> None:
+        """Refuses a class that has another id in the map called `other`. Either map may have more classes."""
+        for text, id_ in self.ids_by_text.items():
+            # Classes may share a name, and `ids_by_text` then holds only one of their ids.
+            if (there := ids_by_text.get(text, id_)) != id_ and self.categories.get(there) != text:
+                raise UsageError(
+                    f"{text!r} has the id {id_} in {self.path}, but {there} in {other}, so the scores "
+                    "would mean nothing. Use the same ids in both."
+                )
+
 
 def load(path: str) -> LabelMap:
     """Reads a label map, local or in a bucket. A mistake in it is a UsageError."""

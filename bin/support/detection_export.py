@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import tensorflow.compat.v1 as tf
 
 import estimators
+from bin.support import detection_settings
 from estimators import UsageError, checkpoints, files, saved_settings, variables
 from estimators.console import log
 from estimators.errors import first_few
@@ -29,8 +30,10 @@ def export(configs: Configs, settings: ExportParams) -> None:
     if taken := sorted(_WRITTEN.intersection(files.names_in(directory))):
         raise UsageError(f"{directory} has {first_few(taken)} already. Give a new output_directory.")
     checkpoint = checkpoints.resolve(settings.trained_checkpoint_prefix, "trained_checkpoint_prefix")
+    run_dir = os.path.dirname(checkpoint.path)
+    detection_settings.check_against(run_dir, configs)
     # A label map that is there already may be the user's own.
-    names = {} if label_map.FILE_NAME in files.names_in(directory) else _class_names(configs)
+    names = {} if label_map.FILE_NAME in files.names_in(directory) else _class_names(run_dir, configs)
 
     with tf.Session(graph=tf.Graph()) as session:
         placeholder, outputs = _build(model_lib.build_detector(configs["model"], is_training=False), settings)
@@ -55,8 +58,10 @@ def export(configs: Configs, settings: ExportParams) -> None:
     log.info("Exported step %d to %s", checkpoint.step, directory)
 
 
-def _class_names(configs: Configs) -> Mapping[int, str]:
-    """They are a convenience: a config that came from elsewhere may name no file that exists here."""
+def _class_names(run_dir: str, configs: Configs) -> Mapping[int, str]:
+    """The run's own come first: the config's file may have changed since, or not exist from here."""
+    if trained := detection_settings.trained_classes(run_dir):
+        return trained
     for reader in (*configs["eval_input_configs"], configs["train_input_config"]):
         if reader.label_map_path and files.gfile.exists(reader.label_map_path):
             return label_map.load(reader.label_map_path).categories
@@ -91,8 +96,7 @@ def _additional_nodes(settings: ExportParams) -> list[str]:
 
 def _restore(session: tf.Session, checkpoint: checkpoints.Checkpoint, configs: Configs) -> None:
     """The model's variables must all be there. The step may be absent, as it is from some published files."""
-    model = {path: value for path, value in pipeline.flattened(configs).items() if path.startswith("model.")}
-    changed = saved_settings.changes(os.path.dirname(checkpoint.path), model)
+    changed = saved_settings.changes(os.path.dirname(checkpoint.path), detection_settings.of_model(configs))
     scaffold = tf.train.Scaffold()
     if configs["eval_config"].use_moving_averages:
         scaffold = estimators.moving_average_scaffold()

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import device_flags
+from bin.support import detection_settings, device_flags
 from bin.support.detection_plan import Plan
 from estimators import Device, checkpoints, cluster, files
 from estimators.console import log
@@ -32,7 +32,6 @@ class Job:
         checkpoints.refuse_wildcards(plan.model_dir, "model_dir")
         files.check_can_create(plan.model_dir, "model_dir")
         self._check_records()
-        settings = pipeline.flattened(plan.configs)
         self._parts = model_lib.create_estimator_and_inputs(
             device.run_config(
                 tpu_config=tpu_config,
@@ -51,7 +50,7 @@ class Job:
             # The model's fields are there for the message about a checkpoint that does not fit.
             params={
                 "skip_bad_records": self._flags.skip_bad_records,
-                **{path: value for path, value in settings.items() if path.startswith("model.")},
+                **detection_settings.of_model(plan.configs),
             },
             **plan.edits,
         )
@@ -74,7 +73,7 @@ class Job:
         self._warn_of_memory()
         settings = {**dataclasses.asdict(self._flags), **pipeline.flattened(plan.configs)}
         if path := plan.pipeline.train_input_reader.label_map_path:
-            settings["label_map"] = label_map.load(path).categories
+            settings[detection_settings.LABEL_MAP] = label_map.load(path).categories
         saving = _OnStartHook(
             lambda: model_lib.save_config(plan.configs, plan.model_dir, self._flags.pipeline_config_path)
         )
@@ -85,8 +84,7 @@ class Job:
             hooks=[saving] if self._estimator.config.is_chief else [],
             batch_size=plan.pipeline.train_config.batch_size,
             settings=settings,
-            # These give the outputs their meaning without showing in any variable's shape.
-            fixed_settings=["label_map", *(path for path in settings if ".box_coder." in path)],
+            fixed_settings=detection_settings.fixed(settings),
         )
         evaluations = self._evaluations(validation_name, TRAINING_DATA)
         flags = self._flags
@@ -113,6 +111,11 @@ class Job:
 
     def evaluate(self, checkpoint_dir: str, named: bool = True) -> None:
         """Follows `checkpoint_dir`, or with `run_once` evaluates its newest checkpoint."""
+        is_folder = files.gfile.isdir(checkpoint_dir)
+        run_dir = checkpoint_dir if is_folder else os.path.dirname(checkpoint_dir) or "."
+        if (is_folder or self._flags.run_once) and checkpoints.candidates(run_dir):
+            labels = pipeline.eval_label_map_path(self._plan.pipeline)
+            detection_settings.check_against(run_dir, self._plan.configs, labels)
         (evaluation,) = self._evaluations(
             VALIDATION_DATA if named else None, TRAINING_DATA if named else None
         )

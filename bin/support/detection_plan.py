@@ -12,6 +12,7 @@ from params.detection.data import InputReader
 from params.detection.edits import Configs
 from params.detection.flags import RunParams
 from params.detection.pipeline import Pipeline
+from params.detection.training import CosineDecay, TrainConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,8 +56,11 @@ def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
             on_training_data=evaluates and flags.eval_training_data,
         )
         _check_paths(plan)
-    for path in {reader.label_map_path for reader in plan.readers if reader.label_map_path}:
-        label_map.load(path)
+    maps = [label_map.load(reader.label_map_path) for reader in plan.readers if reader.label_map_path]
+    for other in maps[1:]:
+        other.check_numbered_like(maps[0].ids_by_text, maps[0].path)
+    if trains:
+        _warn_of_idle_steps(plan.pipeline.train_config)
     if not flags.model_dir:
         log.info("No --model_dir is given; using %s.", os.path.abspath(plan.model_dir))
     return plan
@@ -75,3 +79,13 @@ def _check_paths(plan: Plan) -> None:
     may_resume = "://" in plan.model_dir or os.path.exists(os.path.join(plan.model_dir, "checkpoint"))
     if plan.trains and not may_resume and (checkpoint := plan.pipeline.train_config.fine_tune_checkpoint):
         paths.check(checkpoint, "train_config.fine_tune_checkpoint")
+
+
+def _warn_of_idle_steps(config: TrainConfig) -> None:
+    schedule = config.optimizer.optimizer.learning_rate
+    if isinstance(schedule, CosineDecay) and not 0 < config.num_steps <= schedule.total_steps:
+        log.warning(
+            "The learning rate is 0 from step %d on, so the later steps learn nothing. "
+            "Raise cosine_decay_learning_rate.total_steps, or stop there.",
+            schedule.total_steps,
+        )

@@ -54,6 +54,10 @@ def quick_check(
         if problem.is_error and not (skip_bad_records and survey.good_records):
             error = bad_records.bad_record_error(problem.text, can_skip=survey.good_records > 0)
             raise UsageError(f"{error} python -m bin.check_data lists all the problems.")
+        if problem.kind is Kind.LABEL_OUT_OF_RANGE:  # The input pipeline keeps these, as the original does.
+            log.warning(
+                "%s Such records are not skipped: the box is trained as no class.", _sentence(problem)
+            )
         if not problem.is_error:
             log.warning("%s python -m bin.check_data lists all the problems.", _sentence(problem))
 

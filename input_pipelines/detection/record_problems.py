@@ -45,6 +45,7 @@ class Kind(enum.Enum):
     PIXEL_VALUED = "boxes in pixels"
     TOO_MANY_BOXES = "images with more than max_number_of_boxes"
     UNKNOWN_CLASS = "boxes of an unknown class"
+    LABEL_OUT_OF_RANGE = "boxes with a label out of range"
     CONFLICTING_CLASS = "boxes whose text and label disagree"
     DUPLICATE_ID = "duplicate source ids"
     NUM_CLASSES = "label maps at odds with num_classes"
@@ -133,7 +134,8 @@ class Inspector:
             return None, Problem(Kind.UNKNOWN_CLASS, "has a box without a label, and no label map for a text")
         if not 1 <= label <= (self._num_classes or math.inf):
             allowed = f"from 1 to num_classes, {self._num_classes}" if self._num_classes else "from 1"
-            return None, Problem(Kind.UNKNOWN_CLASS, f"has the label {label}, but classes count {allowed}")
+            said = f"has the label {label}, but classes count {allowed}"
+            return None, Problem(Kind.LABEL_OUT_OF_RANGE, said)
         if labels and label not in labels.categories:
             said = f"has the label {label}, which {labels.path} lacks, so the box is never scored"
             problem = Problem(Kind.UNKNOWN_CLASS, said, is_error=False)

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from estimators import evaluation, files
+from estimators.console import log
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth
@@ -223,10 +225,15 @@ def create_estimator_and_inputs(
 
 
 def save_config(configs: Configs, model_dir: str, source: str) -> None:
-    """Never writes over the user's own file, `source`, whose comments would be lost."""
+    """Never writes over `source`, and keeps a copy of any other config that a person laid out."""
     path = os.path.join(model_dir, pipeline.FILE_NAME)
     if os.path.realpath(path) != os.path.realpath(os.path.expanduser(source)):
         with files.output_directory(model_dir, "model_dir"):
+            if files.gfile.exists(path) and not pipeline.is_generated(path):
+                copies = (f"{path}.{number}" for number in itertools.count(1))
+                kept = next(name for name in copies if not files.gfile.exists(name))
+                files.write_atomically(kept, files.read_bytes(path))
+                log.warning("%s now holds this run's config. What it held is in %s.", path, kept)
             files.write_atomically(path, pipeline.to_text(configs).encode())
 
 

@@ -40,6 +40,8 @@ def _exists(pattern: str, folder: str = "") -> bool:
     exact = os.path.join(folder, pattern)
     if os.path.exists(exact) or os.path.exists(f"{exact}.index"):
         return True
+    if os.path.isdir(os.path.dirname(exact)):  # A folder that exists may have brackets in its name.
+        folder, pattern = os.path.split(exact)
     return "\0" not in pattern and any(glob.iglob(os.path.join(glob.escape(folder), pattern)))
 
 

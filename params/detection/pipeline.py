@@ -66,6 +66,14 @@ def to_text(configs: Configs) -> str:
     return text_proto.to_text(create_pipeline_proto_from_configs(configs))
 
 
+def is_generated(path: str) -> bool:
+    """Whether a file is just as `to_text` writes it, and so has no comments or layout to lose."""
+    with contextlib.suppress(UsageError):
+        text = text_proto.read_text(path)
+        return text_proto.to_text(text_proto.merge(text, MESSAGES["Pipeline"](), path)) == text
+    return False
+
+
 def flattened(configs: Configs) -> dict[str, Any]:
     """Returns dotted path -> value, so that a change between two runs can be named."""
     flat = typed.flattened(create_pipeline_proto_from_configs(configs), "")

@@ -109,8 +109,10 @@ def test_a_relative_path_is_found_beside_the_config(tmp_path, typed_path):
     (folder / "data" / "new").mkdir(parents=True)
     (folder / "data" / "new" / "train-0").touch()
     (folder / "a.config").write_text(tiny.CONFIG.replace("train.record", typed_path))
-    (path,) = typed(folder / "a.config").train_input_reader.tf_record_input_reader.input_path
-    assert path == f"{folder}/data/new/train-*"
+    (folder / "labels.pbtxt").touch()
+    reader = typed(folder / "a.config").train_input_reader
+    assert reader.tf_record_input_reader.input_path == (f"{folder}/data/new/train-*",)
+    pipeline.check_paths(reader)
 
 
 def test_the_working_directory_comes_first(config_path, tmp_path, monkeypatch):

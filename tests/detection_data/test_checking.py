@@ -75,7 +75,8 @@ def test_each_problem_is_reported_by_file_and_record(tmp_path, capsys, message):
     assert message in line
 
     checking.quick_check([str(path)], LABELS, 3, skip_bad_records=is_error)
-    assert (message in capsys.readouterr().err) != is_error
+    is_skipped = is_error and not message.startswith("has the label")  # The input pipeline counts those.
+    assert (message in capsys.readouterr().err) != is_skipped
     if is_error:
         with pytest.raises(UsageError, match=r"train.record, record 2.*--skip_bad_records"):
             checking.quick_check([str(path)], LABELS, 3)
