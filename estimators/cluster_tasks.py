@@ -14,7 +14,7 @@ from estimators import cluster, files
 from estimators.checkpoints import Checkpoint, checksums
 from estimators.compat import internals
 from estimators.console import log
-from estimators.errors import Error, UsageError
+from estimators.errors import UsageError
 from estimators.signals import StopSignals
 
 _POLL_SECS = 0.5
@@ -22,7 +22,6 @@ _GRACE_SECS = 60
 _SECS_TO_SAY_GOODBYE = 10
 _JOBS_THAT_TRAIN = (cluster.CHIEF, cluster.WORKER)
 _CHIEF_TASK = "/job:chief/task:0"
-_PEER_ERRORS = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 _servers: dict[str, Any] = {}  # By address. TensorFlow cannot stop one, so it is kept for the next run.
 
@@ -105,21 +104,6 @@ def _leave(target: str, session_config: tf.ConfigProto, member: cluster.Member) 
         thread = threading.Thread(target=tell_servers, daemon=True)
         thread.start()
         thread.join(_SECS_TO_SAY_GOODBYE)
-
-
-class LostMemberHook(tf.train.SessionRunHook):
-    """Ends the run when a peer has gone. TensorFlow alone would try again for ever."""
-
-    def after_create_session(self, session: tf.Session, coord: Any) -> None:
-        def explain(error: tf.errors.OpError) -> None:
-            if isinstance(error, _PEER_ERRORS):
-                internals.abandon(session)
-                raise Error(
-                    f"Lost a member of the cluster ({files.reason(error)}). "
-                    "Start all its tasks again, and they resume from the last checkpoint."
-                ) from error
-
-        internals.on_failed_run(session, explain)
 
 
 def _session_config(config: Any, member: cluster.Member, base: Any = None) -> tf.ConfigProto:

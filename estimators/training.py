@@ -1,5 +1,6 @@
 """The training loops."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from estimators.compat.shards.estimator import is_sharded
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.evaluation import Evaluation, evaluate_continuously, evaluate_if_new
+from estimators.lost_members import LostMemberHook
 from estimators.sharding import shard
 from estimators.training_run import TrainingRun, open_run
 from estimators.warm_start import WarmStart
@@ -119,11 +121,9 @@ class _Loop:
                 # With a fixed seed, every session and worker would otherwise draw the same numbers.
                 internals.random_seed_moved(self.estimator, self.run.step * workers + worker),
             ):
-                hooks = [
-                    *self.training.hooks,
-                    *([cluster_tasks.LostMemberHook()] if cluster.member() else []),
-                ]
-                self.estimator.train(self.training.input_fn, hooks=hooks, max_steps=target)
+                self.estimator.train(
+                    self.training.input_fn, hooks=list(self.training.hooks), max_steps=target
+                )
             self.run.signals.raise_if_received()
             if not self.run.claim:  # Only the chief knows what has been saved.
                 return
@@ -145,7 +145,7 @@ class _Loop:
     def _prepare(self, spec: Any) -> tuple[Any, list[tf.train.SessionRunHook]]:
         if self.training.warm_start and not self.run.checkpoint:
             spec = spec._replace(scaffold=self.training.warm_start.scaffold(spec.scaffold))
-        return spec, self.run.hooks(
+        hooks = self.run.hooks(
             spec.loss,
             spec.scaffold,
             batch_size=self.training.batch_size or internals.train_batch_size(self.estimator),
@@ -153,3 +153,9 @@ class _Loop:
             at_milestone=self.evaluate,
             save_in_background=self.training.save_in_background,
         )
+        if member := cluster.member():
+            watch = self.run.cleanup.enter_context(
+                contextlib.closing(LostMemberHook(self.run.config, member))
+            )
+            hooks.insert(0, watch)
+        return spec, hooks

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from estimators import files
+from estimators import cluster, files
 from input_pipelines import imagenet_records, records, shards
 from input_pipelines.records import Dataset
 from params.common import ReaderParams
@@ -110,4 +110,4 @@ def batches(
 
 
 def _shuffled_from_memory(examples: Dataset) -> Dataset:
-    return examples.cache().shuffle(_SHUFFLED_RECORDS).repeat()
+    return examples.shard(*cluster.share_of_data()).cache().shuffle(_SHUFFLED_RECORDS).repeat()

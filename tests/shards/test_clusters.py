@@ -53,7 +53,7 @@ def start(tmp_path, model_dir):
 
 def finish(members, status=0):
     """Returns job -> (the records that it saw, its log)."""
-    outputs = {job: process.communicate(timeout=200) for job, process in members.items()}
+    outputs = {job: process.communicate(timeout=150) for job, process in members.items()}
     assert {job: process.returncode for job, process in members.items()} == dict.fromkeys(members, status), (
         outputs
     )
