@@ -20,7 +20,7 @@ test-slow: $(READY)
 	$(PYTEST) -m slow
 
 test-library: $(READY)
-	$(PYTEST) -m "not slow" tests/library
+	$(PYTEST) -m "not slow" tests/library tests/shards
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -35,6 +35,10 @@ class _Built(BaseException):  # TPUEstimator would hold on to an Exception for s
 
 def described(cores: int) -> contextlib.AbstractContextManager[Any]:
     """Answers TPUEstimator's question about the topology, which would otherwise go to the TPU."""
+    return mock.patch.object(tpu_system_metadata, "_query_tpu_system_metadata", return_value=metadata(cores))
+
+
+def metadata(cores: int) -> Any:
     hosts = max(cores // _CORES_PER_HOST, 1)
     per_host = cores // hosts
     devices = [
@@ -43,8 +47,7 @@ def described(cores: int) -> contextlib.AbstractContextManager[Any]:
         for kind, count in (("CPU", 1), ("TPU", per_host))
         for number in range(count)
     ]
-    metadata = tf.tpu.experimental.TPUSystemMetadata(cores, hosts, per_host, None, devices)
-    return mock.patch.object(tpu_system_metadata, "_query_tpu_system_metadata", return_value=metadata)
+    return tf.tpu.experimental.TPUSystemMetadata(cores, hosts, per_host, None, devices)
 
 
 def build(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> Step:

@@ -4,6 +4,8 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.tpu import tpu_system_metadata
 from tensorflow.python.training import monitored_session
 
+from estimators.compat import described_tpu
+
 
 class FakeResolver:
     def __init__(self, *args, **kwargs):
@@ -28,12 +30,7 @@ class _GraphBuiltError(Exception):
 
 
 def describe_topology(monkeypatch, cores=8):
-    from tensorflow.python.client.session import _DeviceAttributes
-
-    host = "/job:localhost/replica:0/task:0/device:"
-    devices = [_DeviceAttributes(f"{host}CPU:0", "CPU", 0, 0)]
-    devices += [_DeviceAttributes(f"{host}TPU:{core}", "TPU", 0, 0) for core in range(cores)]
-    metadata = tf.tpu.experimental.TPUSystemMetadata(cores, 1, cores, None, devices)
+    metadata = described_tpu.metadata(cores)
     monkeypatch.setattr(tpu_system_metadata, "_query_tpu_system_metadata", lambda *args, **kwargs: metadata)
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", FakeResolverClass)
 
