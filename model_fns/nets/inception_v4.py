@@ -27,7 +27,11 @@ class _Conv:
 
     def __call__(self, net: tf.Tensor) -> tf.Tensor:
         kernel = [int(side) for side in self.name.split("_")[-1].split("x")]
-        return slim.conv2d(net, self.depth, kernel, self.stride, self.padding, scope=f"Conv2d_{self.name}")
+        padding, height = self.padding, net.shape.as_list()[1]
+        if (padding, self.stride) == ("SAME", 1) and height and height < kernel[0]:
+            # The same numbers. On AVX2, oneDNN has no fast gradient for a kernel taller than its input.
+            net, padding = tf.pad(net, [[0, 0], *([side // 2] * 2 for side in kernel), [0, 0]]), "VALID"
+        return slim.conv2d(net, self.depth, kernel, self.stride, padding, scope=f"Conv2d_{self.name}")
 
 
 def _halving_conv(depth: int) -> Layer:
