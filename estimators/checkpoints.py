@@ -57,7 +57,8 @@ def verify(path: str) -> Checkpoint:
 def checksums(path: str) -> bytes:
     """Returns bytes that tell this checkpoint from any other: its index, which has each tensor's CRC."""
     try:
-        return files.read_bytes(path if gfile.exists(path) else f"{path}.index")
+        index = f"{path}.index"
+        return files.read_bytes(index if gfile.exists(index) else path)  # The V1 format is one file.
     except tf.errors.NotFoundError as error:
         raise _unreadable(path, error) from None
 

@@ -61,9 +61,8 @@ def test_variables_end_points_logits_and_loss():
         assert (value.mean(), value.std()) == pytest.approx((point["mean"], point["std"]), rel=1e-4), name
 
 
-@pytest.mark.parametrize(
-    "optimizer", ["RMS", *(pytest.param(name, marks=pytest.mark.slow) for name in ("momentum", "sgd"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("optimizer", ["RMS", "momentum", "sgd"])
 def test_first_training_step(optimizer):
     expected = GOLDEN["train"][optimizer]
     with tf.Session(graph=tf.Graph()) as session:

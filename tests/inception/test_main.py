@@ -283,6 +283,7 @@ runpy.run_module("tests.support.short_inception", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_stop_and_resume_as_a_process_that_opens_no_socket(data_dir, model_dir):
     """The one address allowed is urllib3's test, at import, of whether this machine has IPv6."""
     arguments = [f"--data_dir={data_dir}", f"--model_dir={model_dir}", *SMALL]

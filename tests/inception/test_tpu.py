@@ -89,7 +89,9 @@ def test_the_tpu_flags_arrive_intact(monkeypatch, model_dir):
     tpu.describe_topology(monkeypatch)
     configs = []
     monkeypatch.setattr(
-        inception_modes.estimators, "train", lambda estimator, _: configs.append(estimator.config)
+        inception_modes.estimators,
+        "train_and_evaluate",
+        lambda estimator, *_: configs.append(estimator.config),
     )
     tpu_flags = [
         "--tpu_name=my tpu",
