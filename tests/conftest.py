@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # The same kernels on every CPU, and none that crawl.
 for name in ("TPU_NAME", "TF_CONFIG"):
     os.environ.pop(name, None)
 

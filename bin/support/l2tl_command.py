@@ -39,7 +39,7 @@ def run(cls: type, argv: Sequence[str] | None, usage: str | None) -> None:
     trains = settings.mode.startswith("train")
     device = device_flags.choose(settings, trains=trains, may_use_tpu=settings.mode != "weights")
 
-    if trains:
+    if trains or settings.data_format == "channels_first":  # On a CPU, only oneDNN has that layout.
         prefer_onednn()
     estimators.install()
     from bin.support import l2tl_modes

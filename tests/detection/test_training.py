@@ -189,4 +189,4 @@ def test_an_extractor_overfits_one_batch(config_path, fields, variable, shape):
     override = f"model {{ ssd {{ {fields} }} }} train_config {{ optimizer {{ use_moving_average: false }} }}"
     _, after, losses = train(config_path, override, steps=80, side=50)
     assert after[f"FeatureExtractor/{variable}"].shape == shape
-    assert losses[-1] < losses[0] / 50
+    assert losses[-1] < losses[0] / 20

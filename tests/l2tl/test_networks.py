@@ -91,8 +91,11 @@ def test_another_layout_or_precision_gives_the_same_logits(session, other):
             classifier.classify(images, "dense", 3, settings_of(JointParams, params), tf.constant(0))[0]
             for params in ({}, other)
         ]
-    load_formula(session)
-    plain, changed = session.run(logits)
+    config = tf.ConfigProto()  # Without oneDNN, a CPU has no NCHW kernels.
+    config.graph_options.rewrite_options.cpu_layout_conversion = "NCHW_TO_NHWC"
+    with tf.Session(graph=session.graph, config=config) as converting:
+        load_formula(converting)
+        plain, changed = converting.run(logits)
     np.testing.assert_allclose(changed, plain, atol=0.05 if "precision" in other else 1e-4)
     assert "precision" not in other or not np.array_equal(changed, plain)
 
