@@ -142,7 +142,10 @@ def test_a_mistake_exits_2_with_one_line(model_dir):
 def test_off_a_terminal_the_log_is_plain_lines_and_nothing_else(model_dir):
     result = processes.python(*tiny.command(model_dir=model_dir, steps=3))
     assert result.returncode == 0
-    assert [line.split()[0] for line in result.stderr.splitlines()] == ["step", "step", "Saved"]
+    lines = result.stderr.splitlines()
+    if tf.__version__.startswith("2.18."):  # Its C++ code writes these two whatever the log level.
+        lines = [line for line in lines if not re.search("absl::InitializeLog|MLIR V1 optimization", line)]
+    assert [line.split()[0] for line in lines] == ["step", "step", "Saved"]
 
 
 def test_on_a_terminal_there_is_a_bar(model_dir):
