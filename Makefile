@@ -2,13 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 # A release such as 2.15. By default, the newest that is supported.
 TENSORFLOW ?=
+PYTORCH_VENV ?= .venv-pytorch
+ROUNDS ?= 3
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PINS := $(if $(TENSORFLOW),"tensorflow==$(TENSORFLOW).*" "tf-keras==$(TENSORFLOW).*")
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-slow test-library lint install
+.PHONY: demo test test-slow test-library lint bench install
 
 demo: $(READY)
 	$(BIN)/python -m bin.demo
@@ -27,7 +29,16 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: $(READY) $(PYTORCH_VENV)/.ready
+	$(BIN)/python -m benchmarks.pairs --pytorch_python=$(PYTORCH_VENV)/bin/python --rounds=$(ROUNDS)
+
 install: $(READY)
+
+# PyTorch is only there to be compared with, and stays out of the project's environment.
+$(PYTORCH_VENV)/.ready:
+	$(PYTHON) -m venv $(PYTORCH_VENV)
+	$(PYTORCH_VENV)/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 timm
+	touch $@
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

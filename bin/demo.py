@@ -12,20 +12,21 @@ from collections.abc import Sequence
 
 import estimators
 from bin import inception_main, make_records
-from bin.support import flags
-from estimators.command import prefer_onednn
+from bin.support import device_flags, flags
 from estimators.console import log
 from params import dataset_info
+from params.common import TuningParams
 from params.demo import RECIPE, DemoParams
+from params.fields import fields_of
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    settings = DemoParams(**flags.parse(DemoParams, argv, __doc__))
+    given = flags.parse(DemoParams, argv, __doc__)
+    settings = DemoParams(**given)
     records, model, export, picture = (
         os.path.join(settings.output_dir, name) for name in ("records", "model", "export", "predictions.png")
     )
-    prefer_onednn()
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import prediction_sheet
     from estimators import files
 
@@ -33,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         sample = importlib.resources.files("input_pipelines") / "fashion_mnist_sample"
         make_records.main(_announced("make_records", input_dir=sample, output_dir=records))
     run = {"data_dir": records, "model_dir": model, "export_dir": export, "train_steps": settings.train_steps}
-    inception_main.main(_announced("inception_main", use_tpu=False, **run, **RECIPE))
+    tuning = {name: value for name, value in given.items() if name in fields_of(TuningParams)}
+    inception_main.main(_announced("inception_main", use_tpu=False, **tuning, **run, **RECIPE))
 
     newest_export = max(filter(str.isdigit, files.names_in(export)), key=int)
     right, shown = prediction_sheet.draw(os.path.join(export, newest_export), records, picture)

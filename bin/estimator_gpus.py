@@ -17,9 +17,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import estimators
+from bin.support import device_flags
 from bin.support import flags as flag_parser
 from estimators import UsageError, cluster
-from estimators.command import prefer_onednn
 from params import keras_config
 from params.keras_finetune import DEFAULT_CONFIG, FinetuneFlags
 
@@ -38,9 +38,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     keys = _read_config(flags, given)
 
     cluster.member()  # Refuses a bad TF_CONFIG before TensorFlow loads.
-    if flags.mode.startswith("train"):
-        prefer_onednn()
-    estimators.install()
+    device_flags.load_tensorflow(flags)
     from bin.support import keras_modes
 
     keras_modes.run(flags, keys)

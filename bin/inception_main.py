@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import estimators
 from bin.support import device_flags, flags
 from estimators import Device, UsageError
-from estimators.command import prefer_onednn
 from params.inception import InceptionParams
 
 _TRAINING_MODES = ("train", "train_and_eval")
@@ -26,9 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     device = device_flags.choose(settings, trains=settings.mode in _TRAINING_MODES, may_use_tpu=may_use_tpu)
     _check_shards(settings, device)
 
-    if settings.mode in _TRAINING_MODES:
-        prefer_onednn()
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import inception_modes
 
     inception_modes.run(given, device)

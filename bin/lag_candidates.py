@@ -8,7 +8,7 @@ Each row has the original, the low-resolution input, and --ncand outputs with mo
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.support import device_flags, flags
 from params.lag import LagCandidatesParams
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = LagCandidatesParams(**flags.parse(LagCandidatesParams, argv, __doc__, required=("ckpt",)))
     indices = settings.sample_indices()
 
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import lag_outputs
 
     lag_outputs.draw_candidates(settings, indices)

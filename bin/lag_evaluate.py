@@ -9,14 +9,14 @@ import json
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.support import device_flags, flags
 from params.lag import LagEvalParams
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     settings = LagEvalParams(**flags.parse(LagEvalParams, argv, __doc__, required=("ckpt",)))
 
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import lag_outputs
 
     print(json.dumps(lag_outputs.evaluate(settings)))

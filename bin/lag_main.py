@@ -10,8 +10,7 @@ Running a command again resumes it.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
-from estimators.command import prefer_onednn
+from bin.support import device_flags, flags
 from params.lag import LagMainParams
 
 
@@ -19,8 +18,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     given = flags.parse(LagMainParams, argv, __doc__)
     settings = LagMainParams(**given)
 
-    prefer_onednn()
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import lag_runs
 
     lag_runs.train(settings, given)

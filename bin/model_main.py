@@ -9,7 +9,7 @@ Running a command again resumes it. With --checkpoint_dir, it only evaluates.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import detection_plan, flags
+from bin.support import detection_plan, device_flags, flags
 from params.detection.flags import ModelMainParams
 
 _EVAL_NAME_IN_TRAINING = "0"  # The original numbers its eval specs.
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     plan = detection_plan.make(settings, trains=not settings.checkpoint_dir, evaluates=True)
 
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support.detection_modes import Job
 
     job = Job(plan, estimators.Device())

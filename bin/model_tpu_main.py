@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 import estimators
 from bin.support import detection_plan, device_flags, flags
-from estimators.command import prefer_onednn
 from params.detection import pipeline
 from params.detection.flags import ModelTpuMainParams
 
@@ -25,10 +24,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if device.use_tpu:
         with pipeline.errors_in(settings.pipeline_config_path):
             pipeline.check_fits_tpu(plan.pipeline, settings.num_shards)
-    if settings.mode == "train" and plan.pipeline.train_config.batch_size > 1:
-        prefer_onednn()
 
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     import tensorflow.compat.v1 as tf
 
     from bin.support.detection_modes import Job

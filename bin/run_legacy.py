@@ -40,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for packages, gets_tf1 in ((options.tf1_packages, True), (options.tf2_packages, False)):
         audience.chosen.update(dict.fromkeys(filter(None, packages.split(",")), gets_tf1))
     tf1_module.num_replicas = options.num_replicas
+    estimators.tune(not options.notune, xla=options.xla)
     stand_ins.offer(_STAND_INS)
     if program[0] == "-m":
         launch.run_module(program[1], program[2:])
@@ -69,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--tf1_packages", default="", metavar="A,B", help="installed packages that get TF1 too"
     )
+    parser.add_argument("--notune", action="store_true", help="leave TensorFlow's kernels as they are")
+    parser.add_argument("--xla", action="store_true", help="let XLA compile the program's graphs")
     parser.add_argument("--tf2_packages", default="", metavar="A,B", help="packages that keep TF2")
     return parser
 

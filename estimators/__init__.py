@@ -11,16 +11,12 @@ from estimators.command import run_command
 from estimators.compat import install
 from estimators.devices import Device, choose_device
 from estimators.errors import Error, Interrupted, NonFiniteLossError, RepairError, UsageError
+from estimators.tuning import tune
 
 if TYPE_CHECKING:
+    from estimators.continuous_evaluation import evaluate_continuously, wait_for_checkpoint
     from estimators.divergence import name_loss_terms
-    from estimators.evaluation import (
-        EXAMPLE_MEAN_LOSS,
-        Evaluation,
-        evaluate,
-        evaluate_continuously,
-        wait_for_checkpoint,
-    )
+    from estimators.evaluation import EXAMPLE_MEAN_LOSS, Evaluation, evaluate
     from estimators.moving_averages import moving_average_scaffold, update_moving_averages
     from estimators.saved_settings import load_settings
     from estimators.serving import export, predict
@@ -56,6 +52,7 @@ __all__ = [
     "shard",
     "train",
     "train_and_evaluate",
+    "tune",
     "update_moving_averages",
     "wait_for_checkpoint",
 ]
@@ -63,6 +60,7 @@ __all__ = [
 _MODULES_THAT_NEED_TENSORFLOW = (
     "divergence",
     "evaluation",
+    "continuous_evaluation",
     "moving_averages",
     "saved_settings",
     "serving",

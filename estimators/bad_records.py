@@ -80,9 +80,16 @@ class SkippedRecordsHook(tf.train.SessionRunHook):
         self.count = 0
 
     def begin(self) -> None:
-        self._problems = [table.export()[0] for table in tf.get_collection(_TABLES)]
+        self._problems = [_emptied(table) for table in tf.get_collection(_TABLES)]
 
     def end(self, session: tf.Session) -> None:
         problems = {text.decode(errors="replace") for texts in session.run(self._problems) for text in texts}
         self.count = len(problems)
         report_skipped(list(problems))
+
+
+def _emptied(table: Any) -> tf.Tensor:
+    """Returns its keys. The session may go on to another evaluation, which counts for itself."""
+    keys = table.export()[0]
+    with tf.control_dependencies([table.remove(keys)]):
+        return tf.identity(keys)

@@ -109,9 +109,8 @@ def _leave(target: str, session_config: tf.ConfigProto, member: cluster.Member) 
 def _session_config(config: Any, member: cluster.Member, base: Any = None) -> tf.ConfigProto:
     session_config = copy.deepcopy(base) if base else tf.ConfigProto()
     session_config.allow_soft_placement = True
-    session_config.device_filters[:] = [_own_task(config), *(["/job:ps"] if member.has_servers else [])]
-    if not member.trains:
-        session_config.device_filters[:] = [_own_task(config)]
+    servers = ["/job:ps"] if member.has_servers and member.trains else []
+    session_config.device_filters[:] = [_own_task(config), *servers]
     if not member.has_servers:
         session_config.experimental.collective_group_leader = "/job:chief/replica:0/task:0"
     return session_config

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import platform
 import re
 import sys
 import warnings
@@ -13,15 +12,6 @@ from typing import NoReturn
 from estimators.console import log, no_deprecation_notices
 from estimators.errors import Error, Interrupted, UsageError
 from estimators.signals import StopSignals
-
-
-def prefer_onednn() -> None:
-    """Turns oneDNN on where TensorFlow leaves it off, as on AVX2. Call it before TensorFlow is imported.
-
-    There it speeds up batches, but in TensorFlow 2.22 it convolves a batch of one about 100 times slower.
-    """
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def run_command(main: Callable[[], object]) -> NoReturn:

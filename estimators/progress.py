@@ -79,10 +79,21 @@ class TrainingProgressHook(tf.train.SessionRunHook):
 
 
 class EvaluationProgressHook(tf.train.SessionRunHook):
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._batches = 0
+    """Counts the batches, afresh for each evaluation."""
+
+    def __init__(self, total: int | None) -> None:
+        self._total, self.batches = total, 0
+        self._progress: Progress | None = None
+
+    def after_create_session(self, session: tf.Session, coord: Any) -> None:
+        self.close()
+        self._progress, self.batches = Progress("evaluation batch", self._total), 0
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
-        self._batches += 1
-        self._progress.show(self._batches)
+        self.batches += 1
+        if self._progress:
+            self._progress.show(self.batches)
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.close()

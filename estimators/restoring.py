@@ -1,7 +1,7 @@
 """What evaluation, prediction and export share: choosing a checkpoint and restoring it safely."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -19,22 +19,25 @@ def choose(estimator: Any, checkpoint_path: str | None) -> checkpoints.Checkpoin
 
 
 @contextlib.contextmanager
-def from_checkpoint(estimator: Any, checkpoint: checkpoints.Checkpoint) -> Iterator[None]:
-    """Around an Estimator call: explains a checkpoint that does not fit, or has vanished meanwhile."""
+def from_checkpoint(estimator: Any, checkpoint: checkpoints.Checkpoint) -> Iterator[Callable[[Any], None]]:
+    """Around an Estimator call: explains a checkpoint that does not fit, or has vanished meanwhile.
 
-    def check(spec: Any) -> None:
+    It yields the check that it makes on a newly built model, given that one's Scaffold.
+    """
+
+    def check(scaffold: Any) -> None:
         params = estimator.params if isinstance(estimator.params, dict) else {}
         changed = saved_settings.changes(estimator.model_dir, params)
-        variables.check_fits(checkpoint.path, spec.scaffold, changed.values())
+        variables.check_fits(checkpoint.path, scaffold, changed.values())
 
     try:
         with (
             no_deprecation_notices(),
             bad_records.as_usage_errors(),
             internals.tf1_control_flow_on_tpu(estimator),
-            internals.after_model_fn(estimator, check),
+            internals.after_model_fn(estimator, lambda spec: check(spec.scaffold)),
         ):
-            yield
+            yield check
     except (tf.errors.OpError, ValueError):
         checkpoints.verify(checkpoint.path)
         raise

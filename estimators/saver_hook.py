@@ -65,6 +65,9 @@ class SaverHook(tf.train.CheckpointSaverHook):
     def end(self, session: tf.Session) -> None:
         self._write(session, int(session.run(self._global_step)), is_milestone=False)
 
+    def close(self) -> None:
+        """Called last, even after a failure."""
+
     def _passed_multiple(self, interval: int | None, step: int) -> bool:
         return interval is not None and interval > 0 and step // interval > self._saved_step // interval
 

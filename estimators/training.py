@@ -7,12 +7,13 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import cluster, cluster_tasks
+from estimators import cluster, cluster_tasks, tuning
 from estimators.compat import internals
 from estimators.compat.shards.estimator import is_sharded
 from estimators.console import log
+from estimators.continuous_evaluation import evaluate_continuously
 from estimators.errors import UsageError
-from estimators.evaluation import Evaluation, evaluate_continuously, evaluate_if_new
+from estimators.evaluation import Evaluation, Evaluator
 from estimators.lost_members import LostMemberHook
 from estimators.sharding import shard
 from estimators.training_run import TrainingRun, open_run
@@ -75,7 +76,9 @@ def train_and_evaluate(
     with open_run(estimator.config, training.max_steps, settings, training.fixed_settings) as run:
         # With an evaluator beside it, the chief still saves at each multiple.
         evaluates = estimator.config.is_chief and not (member and member.has_evaluator)
-        loop = _Loop(estimator, training, evaluations if evaluates else (), steps_per_eval, run)
+        evaluator = Evaluator(estimator, evaluations if evaluates else ())
+        run.cleanup.callback(evaluator.close)
+        loop = _Loop(estimator, training, evaluator, steps_per_eval, run)
         if run.step >= training.max_steps:
             log.info("%s is at step %d already; nothing to train.", estimator.model_dir, run.step)
             loop.evaluate()
@@ -105,7 +108,7 @@ def _params_of(estimator: Any) -> Mapping[str, Any]:
 class _Loop:
     estimator: Any
     training: Training
-    evaluations: Sequence[Evaluation]
+    evaluator: Evaluator
     steps_per_eval: int | None
     run: TrainingRun
 
@@ -134,7 +137,7 @@ class _Loop:
 
     def evaluate(self, *_: object) -> None:
         if self.run.checkpoint:
-            evaluate_if_new(self.estimator, self.evaluations, self.run.checkpoint)
+            self.evaluator.evaluate_if_new(self.run.checkpoint)
 
     def _next_stop(self) -> int:
         """A TPU serves one session at a time. Elsewhere, training stays open during evaluations."""
@@ -158,4 +161,6 @@ class _Loop:
                 contextlib.closing(LostMemberHook(self.run.config, member))
             )
             hooks.insert(0, watch)
+        elif tuning.chosen.enabled and not internals.uses_tpu(self.estimator):
+            internals.trust_initialization(spec.scaffold)
         return spec, hooks

@@ -69,8 +69,7 @@ class TrainingRun:
 
             kind = BackgroundSaverHook if save_in_background else SaverHook
             saver = kind(self.config, scaffold, milestone_steps, before_save, after_save)
-            if isinstance(saver, BackgroundSaverHook):
-                self.cleanup.callback(saver.close)
+            self.cleanup.callback(saver.close)
             hooks.append(saver)
         return [*hooks, StopOnSignalHook(self.signals)]
 

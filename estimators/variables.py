@@ -22,19 +22,22 @@ def shapes_of(variables: Iterable[tf.Variable]) -> dict[str, list[int]]:
 
 
 def load(session: tf.Session, checkpoint_path: str, sources: Mapping[str, str]) -> None:
-    """Sets each variable named by a key to the checkpoint's tensor named by its value.
-
-    It adds no op, so it works on a finalized graph.
-    """
+    """Sets each variable named by a key to the checkpoint's tensor named by its value."""
     reader = tf.train.NewCheckpointReader(checkpoint_path)
+    assign(session, {name: reader.get_tensor(source) for name, source in sources.items()})
+
+
+def assign(session: tf.Session, values: Mapping[str, np.ndarray]) -> None:
+    """Sets the variables of these checkpoint names. It adds no op, so it works on a finalized graph."""
     # An initializer is fed its value. Those that share the tensor to feed need a run each.
     users: dict[str, list[tuple[tf.Operation, np.ndarray]]] = collections.defaultdict(list)
     for variable in session.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES):
         name, _, part = internals.stored_as(variable)
-        if name in sources:
-            value = np.asarray(reader.get_tensor(sources[name]))[part]
+        if name in values:
             for copy in copies_of(variable):
-                users[copy.initializer.inputs[1].name].append((copy.initializer, value))
+                users[copy.initializer.inputs[1].name].append(
+                    (copy.initializer, np.asarray(values[name])[part])
+                )
     for turn in range(max(map(len, users.values()), default=0)):
         due = {tensor: waiting[turn] for tensor, waiting in users.items() if turn < len(waiting)}
         session.run([op for op, _ in due.values()], {tensor: value for tensor, (_, value) in due.items()})

@@ -1,8 +1,13 @@
 """Decoding images in the graph, within a limit on their size."""
 
+from collections.abc import Callable
+
 import tensorflow.compat.v1 as tf
 
 MAX_PIXELS = 120_000_000  # Above any camera in common use.
+
+# An image's shape -> where a window begins and its size, as `tf.slice` takes them.
+WindowChoice = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 _PNG_SIGNATURE = b"\x89PNG"
 _PNG_SIZE_OFFSET = 16
@@ -18,15 +23,35 @@ def decode_rgb(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def decode(encoded: tf.Tensor, channels: int | None) -> tuple[tf.Tensor, tf.Tensor]:
     """As `decode_rgb`. Without `channels`, the image has those that it was stored with."""
+    return _checked(encoded, channels, lambda: _whole(encoded, channels))
+
+
+def decode_rgb_window(encoded: tf.Tensor, choose: WindowChoice) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `decode_rgb`, for a part of the image. Of a JPEG, little more than that part is decoded."""
+
+    def jpeg() -> tf.Tensor:
+        begin, size = choose(tf.image.extract_jpeg_shape(encoded))
+        return tf.image.decode_and_crop_jpeg(encoded, tf.concat([begin[:2], size[:2]], 0), channels=3)
+
+    def other() -> tf.Tensor:
+        image = _whole(encoded, 3)
+        return tf.slice(image, *choose(tf.shape(image)))
+
+    return _checked(encoded, 3, lambda: tf.cond(tf.io.is_jpeg(encoded), jpeg, other))
+
+
+def _whole(encoded: tf.Tensor, channels: int | None) -> tf.Tensor:
+    return tf.io.decode_image(encoded, channels=channels, expand_animations=False)
+
+
+def _checked(
+    encoded: tf.Tensor, channels: int | None, pixels: Callable[[], tf.Tensor]
+) -> tuple[tf.Tensor, tf.Tensor]:
     problem = first_problem(
         (tf.equal(encoded, ""), "has no image"),
         (_declared_pixels(encoded) > MAX_PIXELS, f"has an image over the limit of {MAX_PIXELS:,} pixels"),
     )
-    image = tf.cond(
-        tf.equal(problem, ""),
-        lambda: tf.io.decode_image(encoded, channels=channels, expand_animations=False),
-        lambda: tf.zeros([0, 0, channels or 0], tf.uint8),
-    )
+    image = tf.cond(tf.equal(problem, ""), pixels, lambda: tf.zeros([0, 0, channels or 0], tf.uint8))
     return problem, tf.ensure_shape(image, [None, None, channels])
 
 

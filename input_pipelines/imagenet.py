@@ -69,6 +69,11 @@ class InputPipeline:
 
         is_static = self.is_training or bool(settings.use_tpu)
         batches = examples.batch(params["batch_size"], drop_remainder=is_static).map(for_device).prefetch(2)
+        if settings.tune and not settings.use_tpu:
+            options = tf.data.Options()
+            # Most of the steps are tiny, and handing them to other threads costs more than they do.
+            options.experimental_optimization.map_parallelization = False
+            batches = batches.with_options(options)
         if settings.use_tpu and self.is_training and not settings.per_host_input_for_training:
             # With a pipeline for each core, TPUEstimator takes only tensors.
             iterator = tf.data.make_initializable_iterator(batches)
@@ -81,22 +86,27 @@ class InputPipeline:
         self.data_dir = self.data_dir or settings.data_dir
         return settings
 
-    def _parser(self, settings: InceptionParams) -> records.Parser:
+    def _parser(self, settings: InceptionParams, crops: bool = False) -> records.Parser:
         use_boxes = self.is_training and settings.use_annotated_bbox and settings.preprocessing == "inception"
-        return lambda record: imagenet_records.parse(record, range(settings.num_classes), use_boxes)
+        window = (
+            functools.partial(inception_preprocessing.training_window, settings=settings) if crops else None
+        )
+        return lambda record: imagenet_records.parse(record, range(settings.num_classes), use_boxes, window)
 
     def _real(self, settings: InceptionParams) -> Dataset:
         preprocessing = _PREPROCESSING[settings.preprocessing]
+        crops_early = settings.tune and self.is_training and preprocessing is inception_preprocessing
 
         def prepare(image: tf.Tensor, label: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            if crops_early:
+                return inception_preprocessing.distorted(image, settings), label
             if self.is_training:
                 return preprocessing.for_training(image, boxes, settings), label
             return preprocessing.for_evaluation(image, settings), label
 
         on_tpu = bool(settings.use_tpu)
-        parsed = records.examples(
-            self.shards, self._parser(settings), settings, is_training=self.is_training, on_tpu=on_tpu
-        )
+        parse = self._parser(settings, crops_early)
+        parsed = records.examples(self.shards, parse, settings, is_training=self.is_training, on_tpu=on_tpu)
         return parsed.map(lambda example: prepare(*example), records.parallelism(settings, on_tpu))
 
     def _fake(self, settings: InceptionParams, image_shape: list[int]) -> Dataset:

@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
@@ -53,8 +54,13 @@ def image_and_label(record: bytes) -> tuple[bytes, int]:
     return feature[_IMAGE].bytes_list.value[0], feature[_LABEL].int64_list.value[0]
 
 
-def parse(serialized: tf.Tensor, labels: range, use_boxes: bool) -> tuple[tf.Tensor, Example]:
-    """A `records.Parser`, once `labels` (those that the model can take) and `use_boxes` are bound."""
+def parse(
+    serialized: tf.Tensor, labels: range, use_boxes: bool, window: Callable[..., Any] | None = None
+) -> tuple[tf.Tensor, Example]:
+    """A `records.Parser`, once `labels` (those that the model can take) and `use_boxes` are bound.
+
+    With `window`, the image is only the part that `window(shape, boxes)` chooses. The boxes stay as stored.
+    """
     features = tf.io.parse_single_example(
         serialized,
         {
@@ -65,7 +71,14 @@ def parse(serialized: tf.Tensor, labels: range, use_boxes: bool) -> tuple[tf.Ten
     )
     label = features[_LABEL]
     boxes = tf.stack([features[key].values for key in _BOX_EDGES], axis=1) if use_boxes else tf.zeros([0, 4])
-    image_problem, image = decoding.decode_rgb(features[_IMAGE])
+    are_boxes_inside = tf.reduce_all((boxes >= 0) & (boxes <= 1))
+    if window:
+        usable = boxes[: tf.where_v2(are_boxes_inside, tf.shape(boxes)[0], 0)]
+        image_problem, image = decoding.decode_rgb_window(
+            features[_IMAGE], lambda shape: window(shape, usable)
+        )
+    else:
+        image_problem, image = decoding.decode_rgb(features[_IMAGE])
     out_of_range = f", but num_classes allows only {labels.start} to {labels.stop - 1}"
     problem = decoding.first_problem(
         (tf.not_equal(image_problem, ""), image_problem),
@@ -74,7 +87,7 @@ def parse(serialized: tf.Tensor, labels: range, use_boxes: bool) -> tuple[tf.Ten
             (label < labels.start) | (label >= labels.stop),
             tf.strings.join(["has the label ", tf.strings.as_string(label), out_of_range]),
         ),
-        (~tf.reduce_all((boxes >= 0) & (boxes <= 1)), "has a box edge outside 0 to 1"),
+        (~are_boxes_inside, "has a box edge outside 0 to 1"),
     )
     return problem, Example(image, tf.cast(label, tf.int32), boxes)
 

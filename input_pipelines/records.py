@@ -17,7 +17,7 @@ from params.common import ReaderParams
 Dataset: TypeAlias = tf.compat.v2.data.Dataset
 
 # Serialized record -> (problem, example). The problem is '', or what is wrong, as in "has no label".
-# It may also fail outright. It must not be random, since it is instantiated afresh for each record.
+# It may also fail outright.
 Parser = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]
 
 _DAMAGED = "is damaged or cut short, and so is unreadable, like the rest of the file"
@@ -124,25 +124,38 @@ def _placed_records(path: tf.Tensor, compression: tf.Tensor, buffer_bytes: int) 
 
 
 def _parsed(records: Dataset, parse: Parser, at_once: int) -> Dataset:
-    """Yields (problem, example) for each record, where a problem is '' or a whole sentence."""
+    """Yields (problem, example) for each record, where a problem is '' or a whole sentence.
 
-    def attempt(where: tf.Tensor, damage: tf.Tensor, data: tf.Tensor) -> Dataset:
-        result = Dataset.from_tensors(data).map(parse)
-        blank = tf.nest.map_structure(_blank, result.element_spec[1])
+    A stand-in follows each record. It cannot fail, and is kept only if its record has.
+    """
 
-        def explain(problem: tf.Tensor, example: Any) -> tuple[tf.Tensor, Any]:
-            problem = tf.where_v2(tf.equal(damage, ""), problem, damage)
-            return tf.where_v2(tf.equal(problem, ""), "", tf.strings.join([where, ", ", problem])), example
+    def with_stand_in(where: tf.Tensor, damage: tf.Tensor, data: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return tf.constant([False, True]), tf.stack([where] * 2), tf.stack([damage] * 2), tf.stack([data, ""])
 
-        return (
-            result.ignore_errors()
-            .concatenate(Dataset.from_tensors((_UNPARSABLE, blank)))
-            .take(1)
-            .map(explain)
+    def attempt(is_stand_in: tf.Tensor, where: tf.Tensor, damage: tf.Tensor, data: tf.Tensor) -> Any:
+        results = []
+
+        def real() -> Any:
+            results.append(parse(data))
+            return results[0]
+
+        problem, example = tf.cond(
+            ~is_stand_in,
+            real,
+            lambda: (tf.constant(_UNPARSABLE), tf.nest.map_structure(_blank, results[0][1])),
         )
+        problem = tf.where_v2(tf.equal(damage, ""), problem, damage)
+        sentence = tf.where_v2(tf.equal(problem, ""), "", tf.strings.join([where, ", ", problem]))
+        return is_stand_in, (sentence, example)
 
-    return records.interleave(attempt, cycle_length=at_once, num_parallel_calls=at_once)
+    def choose(follows_record: tf.Tensor, item: Any) -> Any:
+        is_stand_in, result = item
+        return ~is_stand_in, (~follows_record, result)
+
+    survivors = records.map(with_stand_in).unbatch().map(attempt, 2 * at_once).ignore_errors()
+    chosen = survivors.scan(False, choose)
+    return chosen.filter(lambda keep, result: keep).map(lambda keep, result: result)
 
 
-def _blank(spec: tf.TensorSpec) -> tf.Tensor:
-    return tf.zeros([size or 0 for size in spec.shape.as_list()], spec.dtype)
+def _blank(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.zeros([size or 0 for size in tensor.shape.as_list()], tensor.dtype)

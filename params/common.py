@@ -5,8 +5,16 @@ import dataclasses
 from params.fields import setting
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TuningParams:
+    tune: bool = setting(
+        True, "Use the faster kernels, input and loops. Checkpoints are the same either way."
+    )
+    xla: bool = setting(False, "Let XLA compile the model, off a TPU. On a CPU that is usually slower.")
+
+
 @dataclasses.dataclass(frozen=True)
-class ReplicaParams:
+class ReplicaParams(TuningParams):
     num_replicas: int | None = setting(
         None, "Parts to cut each training batch into, off a TPU. By default, one for each GPU.", minimum=1
     )

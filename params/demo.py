@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from params.common import TuningParams
 from params.fields import setting
 
 # Flags of bin.inception_main, chosen to learn the most from a few minutes of two CPU cores.
@@ -31,6 +32,6 @@ RECIPE = {
 
 
 @dataclasses.dataclass(frozen=True)
-class DemoParams:
+class DemoParams(TuningParams):
     output_dir: str = setting("build/demo", "Where the records, model, export and picture go.", is_path=True)
     train_steps: int = setting(160, "Run again with more steps to train further.", minimum=1)

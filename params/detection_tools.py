@@ -3,6 +3,7 @@
 import dataclasses
 
 from estimators.errors import UsageError
+from params.common import TuningParams
 from params.fields import setting
 from params.make_records import DETECTION_FORMATS
 
@@ -42,7 +43,7 @@ class CheckDataParams:
 
 
 @dataclasses.dataclass(frozen=True)
-class DrawDetectionsParams:
+class DrawDetectionsParams(TuningParams):
     export_dir: str = setting("", "A SavedModel, or a folder that an export wrote.", is_path=True)
     images: tuple[str, ...] = setting((), "Image files, folders or patterns.", is_path=True)
     output_dir: str = setting("", "Where the pictures and detections.jsonl go.", is_path=True)

@@ -4,7 +4,7 @@ import dataclasses
 import re
 
 from estimators.errors import UsageError
-from params.common import ReplicaParams
+from params.common import ReplicaParams, TuningParams
 from params.fields import setting
 
 MAX_GRID_ROWS = 4096
@@ -106,7 +106,7 @@ class LagMainParams(LagParams, ImageSetParams, ReplicaParams):
 
 
 @dataclasses.dataclass(frozen=True)
-class LagEvalParams:
+class LagEvalParams(TuningParams):
     ckpt: str = setting("", "A run directory, or one checkpoint in it.", is_path=True)
     dataset: str = setting("", "A folder of images, or a name. By default, the run's own.", is_path=True)
     data_dir: str | None = setting(

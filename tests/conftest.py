@@ -4,12 +4,12 @@ import hypothesis
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # The same kernels on every CPU, and none that crawl.
 for name in ("TPU_NAME", "TF_CONFIG"):
     os.environ.pop(name, None)
 
 import estimators  # noqa: E402
 
+estimators.tune()
 estimators.install()
 
 hypothesis.settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -25,6 +25,13 @@ def no_real_tpu_resolver(monkeypatch):
         pytest.fail("A test reached for a TPU resolver without replacing it.")
 
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", refuse)
+
+
+@pytest.fixture(autouse=True)
+def tuning_on():
+    """A command that a test runs in this process may turn it off."""
+    yield
+    estimators.tune()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from typing import Any
 
 import estimators
 from estimators import Device, UsageError
-from params.common import DeviceParams, ReplicaParams
+from params.common import DeviceParams, ReplicaParams, TuningParams
 
 
 def choose(settings: DeviceParams, *, trains: bool, may_use_tpu: bool = True) -> Device:
@@ -18,6 +18,11 @@ def choose(settings: DeviceParams, *, trains: bool, may_use_tpu: bool = True) ->
     if device.use_tpu and settings.num_replicas is not None:
         raise UsageError("--num_replicas is for GPUs and CPUs, and this run is for a TPU. Leave it out.")
     return device
+
+
+def load_tensorflow(settings: TuningParams) -> None:
+    estimators.tune(settings.tune, xla=settings.xla)
+    estimators.install()
 
 
 def train(

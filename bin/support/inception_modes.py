@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import device_flags, inception_settings, predictions
+from bin.support import device_flags, inception_settings, predictions, shared_modes
 from bin.support.inception_settings import Resolved
 from estimators import Device, checkpoints, files
 from estimators.console import printable
@@ -35,7 +35,8 @@ def run(given: Mapping[str, Any], device: Device) -> None:
     if flags.mode == "predict":
         _predict(estimator, resolved, checkpoint_path)
     elif flags.mode == "eval":
-        _evaluate(estimator, resolved, checkpoint_path)
+        last_step, was_named = resolved.settings.train_steps, bool(flags.checkpoint_path)
+        shared_modes.evaluate(estimator, _evaluation(resolved), flags, last_step, checkpoint_path, was_named)
     elif flags.mode != "export":
         _train(estimator, resolved, device)
     if flags.export_dir and estimator.config.is_chief and not flags.check_tpu:
@@ -71,21 +72,14 @@ def make_estimator(settings: InceptionParams, device: Device, model_dir: str) ->
 
 
 def _checkpoint_to_start_from(flags: InceptionParams) -> str | None:
-    """The model's settings come with its checkpoint, so an evaluator waits for one before it builds."""
-    model_dir = str(flags.model_dir)
     if flags.checkpoint_path:
         return checkpoints.resolve(flags.checkpoint_path, "checkpoint_path").path
-    checkpoints.refuse_wildcards(model_dir, "model_dir")
-    if flags.mode.startswith("train"):
-        checkpoint = checkpoints.newest_whole(model_dir, warn=False)  # The training loop warns.
-        if flags.warm_start_from and not checkpoint:
-            checkpoints.resolve(flags.warm_start_from, "warm_start_from")
-        return checkpoint.path if checkpoint else None
-    if flags.mode == "eval" and not flags.run_once:
-        if flags.use_data == "real":
-            shards.find(str(flags.data_dir), "validation")
-        return estimators.wait_for_checkpoint(model_dir, flags.eval_timeout)
-    return checkpoints.resolve(model_dir, "model_dir").path
+    if flags.mode == "eval" and not flags.run_once and flags.use_data == "real":
+        shards.find(str(flags.data_dir), "validation")  # Before the wait.
+    path = shared_modes.checkpoint_to_start_from(str(flags.model_dir), flags.mode, flags)
+    if flags.warm_start_from and not path:
+        checkpoints.resolve(flags.warm_start_from, "warm_start_from")
+    return path
 
 
 def _train(estimator: Any, resolved: Resolved, device: Device) -> None:
@@ -101,20 +95,6 @@ def _train(estimator: Any, resolved: Resolved, device: Device) -> None:
     )
     evaluations = [] if settings.mode == "train" else [_evaluation(resolved)]
     device_flags.train(estimator, device, settings, training, evaluations, settings.train_steps_per_eval)
-
-
-def _evaluate(estimator: Any, resolved: Resolved, checkpoint_path: str | None) -> None:
-    settings = resolved.settings
-    if settings.run_once or settings.checkpoint_path:
-        estimators.evaluate(estimator, _evaluation(resolved), checkpoint_path)
-    else:
-        estimators.evaluate_continuously(
-            estimator,
-            [_evaluation(resolved)],
-            last_step=settings.train_steps,
-            timeout=settings.eval_timeout,
-            min_interval=settings.min_eval_interval,
-        )
 
 
 def _evaluation(resolved: Resolved) -> estimators.Evaluation:

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 import estimators
-from bin.support import device_flags, keras_settings, predictions
+from bin.support import device_flags, keras_settings, predictions, shared_modes
 from bin.support.keras_settings import Resolved
 from estimators import Device, UsageError, checkpoints, cluster, files
 from estimators.console import log, printable
@@ -32,7 +32,9 @@ def run(flags: FinetuneFlags, keys: Mapping[str, Any]) -> None:
         run_dir = os.path.dirname(str(checkpoint)) or "."
     else:
         run_dir = flags.model_dir or f"train_{keys['model.name']}"
-        checkpoint = _newest_checkpoint(flags, run_dir)
+        if flags.mode.startswith("train"):
+            files.check_can_create(run_dir, "model_dir")
+        checkpoint = shared_modes.checkpoint_to_start_from(run_dir, flags.mode, flags)
     resolved = keras_settings.resolve(flags, keys, run_dir if checkpoint else None)
     train = resolved.config.train
     reader = Reader(
@@ -51,7 +53,8 @@ def run(flags: FinetuneFlags, keys: Mapping[str, Any]) -> None:
     if flags.mode == "predict":
         _predict(estimator, resolved, reader, flags, checkpoint)
     elif flags.mode == "eval":
-        _evaluate(estimator, resolved, reader, flags, checkpoint)
+        evaluation, was_named = _evaluation(resolved, reader), bool(flags.checkpoint_path)
+        shared_modes.evaluate(estimator, evaluation, flags, resolved.max_steps or None, checkpoint, was_named)
     elif flags.mode != "export":
         _train(estimator, resolved, reader, flags)
     if estimator.config.is_chief:
@@ -103,18 +106,6 @@ def _check_outputs(flags: FinetuneFlags, keys: Mapping[str, Any]) -> None:
             raise UsageError(f"save_backbone is {path}, the file of the first weights. Give another name.")
 
 
-def _newest_checkpoint(flags: FinetuneFlags, model_dir: str) -> str | None:
-    """The model's settings come with its checkpoint, so an evaluator waits for one before it builds."""
-    checkpoints.refuse_wildcards(model_dir, "model_dir")
-    if flags.mode.startswith("train"):
-        files.check_can_create(model_dir, "model_dir")
-        checkpoint = checkpoints.newest_whole(model_dir, warn=False)  # The training loop warns.
-        return checkpoint.path if checkpoint else None
-    if flags.mode == "eval" and not flags.run_once:
-        return estimators.wait_for_checkpoint(model_dir, flags.eval_timeout)
-    return checkpoints.resolve(model_dir, "model_dir").path
-
-
 def _train(estimator: Any, resolved: Resolved, reader: Reader, flags: FinetuneFlags) -> None:
     config, rate = resolved.config, resolved.config.learning_rate
     log.info(
@@ -142,21 +133,6 @@ def _evaluation(resolved: Resolved, reader: Reader) -> estimators.Evaluation:
     split = resolved.splits[VALIDATION]
     return estimators.Evaluation(
         lambda: reader.batches(split, is_training=False), settings={"data": sources.digest(split)}
-    )
-
-
-def _evaluate(
-    estimator: Any, resolved: Resolved, reader: Reader, flags: FinetuneFlags, checkpoint: str | None
-) -> None:
-    if flags.run_once or flags.checkpoint_path:
-        estimators.evaluate(estimator, _evaluation(resolved, reader), checkpoint)
-        return
-    estimators.evaluate_continuously(
-        estimator,
-        [_evaluation(resolved, reader)],
-        last_step=resolved.max_steps or None,
-        timeout=flags.eval_timeout,
-        min_interval=flags.min_eval_interval,
     )
 
 

@@ -4,11 +4,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import estimators
 from bin.support import device_flags, flags
 from estimators import UsageError
-from estimators.command import prefer_onednn
 from estimators.console import log
+from estimators.tuning import prefer_onednn
 from params import l2tl_unread, resnet_params
 from params.fields import checked, fields_of
 from params.l2tl import JointParams, SharedParams, settings_of
@@ -39,9 +38,9 @@ def run(cls: type, argv: Sequence[str] | None, usage: str | None) -> None:
     trains = settings.mode.startswith("train")
     device = device_flags.choose(settings, trains=trains, may_use_tpu=settings.mode != "weights")
 
-    if trains or settings.data_format == "channels_first":  # On a CPU, only oneDNN has that layout.
+    if settings.data_format == "channels_first":  # On a CPU, only oneDNN has that layout.
         prefer_onednn()
-    estimators.install()
+    device_flags.load_tensorflow(settings)
     from bin.support import l2tl_modes
 
     l2tl_modes.run(cls, given, device)

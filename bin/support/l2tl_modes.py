@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.support import class_weights, device_flags, l2tl_settings, l2tl_warm_start
+from bin.support import class_weights, device_flags, l2tl_settings, l2tl_warm_start, shared_modes
 from bin.support.l2tl_settings import Resolved
 from estimators import Device, UsageError, checkpoints, files
 from input_pipelines import l2tl_inputs, shards
@@ -33,17 +33,9 @@ def run(cls: type[SharedParams], given: Mapping[str, Any], device: Device) -> No
 
 
 def _checkpoint_to_start_from(flags: SharedParams) -> str | None:
-    """The model's settings come with its checkpoint, so an evaluator waits for one before it builds."""
     if flags.ckpt_path:
         return checkpoints.resolve(flags.ckpt_path, "ckpt_path").path
-    model_dir = str(flags.model_dir)
-    checkpoints.refuse_wildcards(model_dir, "model_dir")
-    if flags.mode.startswith("train"):
-        checkpoint = checkpoints.newest_whole(model_dir, warn=False)  # The training loop warns.
-        return checkpoint.path if checkpoint else None
-    if flags.mode == "eval" and not flags.run_once:
-        return estimators.wait_for_checkpoint(model_dir, flags.eval_timeout)
-    return checkpoints.resolve(model_dir, "model_dir").path
+    return shared_modes.checkpoint_to_start_from(str(flags.model_dir), flags.mode, flags)
 
 
 def _make_estimator(resolved: Resolved, device: Device, model_dir: str) -> Any:
@@ -117,16 +109,8 @@ def _evaluate(resolved: Resolved, device: Device, model_dir: str, checkpoint_pat
     files.check_can_create(model_dir, "model_dir")
     evaluation = _evaluation(resolved)
     estimator = _make_estimator(resolved, device, model_dir)
-    if settings.run_once or settings.ckpt_path:
-        estimators.evaluate(estimator, evaluation, checkpoint_path)
-    else:
-        estimators.evaluate_continuously(
-            estimator,
-            [evaluation],
-            last_step=settings.train_steps,
-            timeout=settings.eval_timeout,
-            min_interval=settings.min_eval_interval,
-        )
+    was_named = bool(settings.ckpt_path)
+    shared_modes.evaluate(estimator, evaluation, settings, settings.train_steps, checkpoint_path, was_named)
 
 
 def _evaluation(resolved: Resolved) -> estimators.Evaluation:

@@ -24,6 +24,8 @@ _REPAIRS = (
     ("tpu.tpu_embedding", "tpu_embedding"),
     ("tf.estimator", "estimator_api"),
     ("tf.contrib", "contrib_modules"),
+    ("the sessions that `tune` speeds up", "tuned_sessions"),
+    ("eager convolutions beside oneDNN", "eager_convolutions"),
 )
 
 _lock = threading.RLock()

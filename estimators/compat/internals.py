@@ -16,7 +16,7 @@ Hooks = Sequence[tf.train.SessionRunHook]
 
 
 @contextlib.contextmanager
-def _intercept(estimator: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+def intercept(estimator: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
     """Routes one method of one estimator through `wrapper(original, ...)`. Its class is untouched."""
     outer = vars(estimator).get(method)
     setattr(estimator, method, functools.partial(wrapper, getattr(estimator, method)))
@@ -43,7 +43,7 @@ def before_training_session(
         spec, first_hooks = prepare(spec._replace(training_chief_hooks=chief_hooks))
         return original(spec, input_hooks, [*first_hooks, *hooks], *args)
 
-    return _intercept(estimator, "_train_with_estimator_spec", train)
+    return intercept(estimator, "_train_with_estimator_spec", train)
 
 
 def _is_default_saver(hook: Any, estimator: Any) -> bool:
@@ -55,6 +55,22 @@ def _is_default_saver(hook: Any, estimator: Any) -> bool:
     )
 
 
+def trust_initialization(scaffold: tf.train.Scaffold) -> None:
+    """Leaves out the two searches for uninitialized variables, if the model has no part in setting them.
+
+    They could find nothing, and take seconds to build and to run.
+    """
+    keys = tf.GraphKeys
+    own = (scaffold.init_op, scaffold.local_init_op, scaffold.ready_op, scaffold.ready_for_local_init_op)
+    listed = (keys.INIT_OP, keys.LOCAL_INIT_OP, keys.READY_OP, keys.READY_FOR_LOCAL_INIT_OP, keys.SAVERS)
+    if all(part is None for part in (*own, scaffold.saver)) and not any(map(tf.get_collection, listed)):
+        skip_readiness_checks(scaffold)
+
+
+def skip_readiness_checks(scaffold: tf.train.Scaffold) -> None:
+    scaffold._ready_op = scaffold._ready_for_local_init_op = tf.constant([], tf.string)
+
+
 def after_model_fn(estimator: Any, inspect: Callable[[Any], None]) -> contextlib.AbstractContextManager[None]:
     """Calls `inspect(spec)` each time the model has been built, before any session."""
 
@@ -63,7 +79,7 @@ def after_model_fn(estimator: Any, inspect: Callable[[Any], None]) -> contextlib
         inspect(spec)
         return spec
 
-    return _intercept(estimator, "_call_model_fn", call)
+    return intercept(estimator, "_call_model_fn", call)
 
 
 def metric_as_loss(estimator: Any, metric: str) -> contextlib.AbstractContextManager[None]:
@@ -76,7 +92,7 @@ def metric_as_loss(estimator: Any, metric: str) -> contextlib.AbstractContextMan
             values["loss"] = values.pop(metric)
         return scaffold, update_op, values, hooks
 
-    return _intercept(estimator, "_evaluate_build_graph", build)
+    return intercept(estimator, "_evaluate_build_graph", build)
 
 
 @contextlib.contextmanager
@@ -171,7 +187,7 @@ def in_cluster(estimator: Any, master: str, config: tf.ConfigProto, owns_variabl
 
     with (
         mock.patch.multiple(estimator, _config=run_config, _session_config=config),
-        _intercept(estimator, "_train_with_estimator_spec", train),
+        intercept(estimator, "_train_with_estimator_spec", train),
     ):
         yield
 

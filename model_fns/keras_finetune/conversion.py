@@ -53,15 +53,10 @@ def model_to_estimator(keras_model: Any, model_dir: str | None = None, config: A
 
 def _starting_from(weights: Mapping[str, np.ndarray]) -> tf.train.Scaffold:
     """The values are fed, so that they stay out of the graph and its files."""
-    initializers = {variable.op.name: variable.initializer for variable in tf.global_variables()}
-    if absent := [name for name in weights if name not in initializers]:
+    in_graph = variables.shapes_of(tf.global_variables())
+    if absent := [name for name in weights if name not in in_graph]:
         raise UsageError(
             f"The Estimator's copy of the Keras model has no {first_few(absent, 3)}. "
             "Use a model from assemble or assemble_gpus, built outside any name scope."
         )
-
-    def init_fn(scaffold: tf.train.Scaffold, session: tf.Session) -> None:
-        feed = {initializers[name].inputs[1]: value for name, value in weights.items()}
-        session.run([initializers[name] for name in weights], feed)
-
-    return tf.train.Scaffold(init_fn=init_fn)
+    return tf.train.Scaffold(init_fn=lambda scaffold, session: variables.assign(session, weights))

@@ -4,6 +4,7 @@ The trunk is a table. Scope names are checkpoint keys, so none of them may chang
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,13 +26,10 @@ class _Conv:
     stride: int = 1
     padding: str = "SAME"
 
-    def __call__(self, net: tf.Tensor) -> tf.Tensor:
+    def __call__(self, net: tf.Tensor, **options: Any) -> tf.Tensor:
         kernel = [int(side) for side in self.name.split("_")[-1].split("x")]
-        padding, height = self.padding, net.shape.as_list()[1]
-        if (padding, self.stride) == ("SAME", 1) and height and height < kernel[0]:
-            # The same numbers. On AVX2, oneDNN has no fast gradient for a kernel taller than its input.
-            net, padding = tf.pad(net, [[0, 0], *([side // 2] * 2 for side in kernel), [0, 0]]), "VALID"
-        return slim.conv2d(net, self.depth, kernel, self.stride, padding, scope=f"Conv2d_{self.name}")
+        scope = f"Conv2d_{self.name}"
+        return slim.conv2d(net, self.depth, kernel, self.stride, self.padding, scope=scope, **options)
 
 
 def _halving_conv(depth: int) -> Layer:
@@ -42,8 +40,18 @@ def _halving_pool(net: tf.Tensor) -> tf.Tensor:
     return slim.max_pool2d(net, 3, stride=2, padding="VALID", scope="MaxPool_1a_3x3")
 
 
-def _average_pool(net: tf.Tensor) -> tf.Tensor:
-    return slim.avg_pool2d(net, 3, stride=1, padding="SAME", scope="AvgPool_0a_3x3")
+def _pooled_conv(depth: int) -> Layer:
+    """A 3 x 3 average, then a 1 x 1 convolution. They commute, and the other order pools fewer channels."""
+    pool = functools.partial(slim.avg_pool2d, kernel_size=3, stride=1, padding="SAME", scope="AvgPool_0a_3x3")
+    conv = _Conv("0b_1x1", depth)
+
+    def layer(net: tf.Tensor) -> tf.Tensor:
+        in_scope = slim.current_arg_scope().get(slim.arg_scope_func_key(slim.conv2d), {})
+        if normalize := in_scope.get("normalizer_fn"):
+            return conv(net, normalizer_fn=lambda mixed, **options: normalize(pool(mixed), **options))
+        return conv(pool(net))
+
+    return layer
 
 
 def _fork(*layers: Layer) -> Layer:
@@ -73,7 +81,7 @@ _BLOCK_A = _mixed(
     [_Conv("0a_1x1", 96)],
     [_Conv("0a_1x1", 64), _Conv("0b_3x3", 96)],
     [_Conv("0a_1x1", 64), _Conv("0b_3x3", 96), _Conv("0c_3x3", 96)],
-    [_average_pool, _Conv("0b_1x1", 96)],
+    [_pooled_conv(96)],
 )
 _BLOCK_B = _mixed(
     [_Conv("0a_1x1", 384)],
@@ -85,7 +93,7 @@ _BLOCK_B = _mixed(
         _Conv("0d_7x1", 224),
         _Conv("0e_1x7", 256),
     ],
-    [_average_pool, _Conv("0b_1x1", 128)],
+    [_pooled_conv(128)],
 )
 _BLOCK_C = _mixed(
     [_Conv("0a_1x1", 256)],
@@ -96,7 +104,7 @@ _BLOCK_C = _mixed(
         _Conv("0c_1x3", 512),
         _fork(_Conv("0d_1x3", 256), _Conv("0e_3x1", 256)),
     ],
-    [_average_pool, _Conv("0b_1x1", 256)],
+    [_pooled_conv(256)],
 )
 
 # End point -> how it is made. The comments give the output for a 299 x 299 image.

@@ -1,17 +1,8 @@
-"""SSD's losses for each anchor, and the hard mining that chooses among the anchors."""
+"""SSD's losses for each anchor."""
 
 import tensorflow.compat.v1 as tf
 
-from model_fns.object_detection.matching import Match
-from model_fns.object_detection.shapes import shape_of
-from params.detection.model import (
-    FocalLoss,
-    HardExampleMiner,
-    L2Loss,
-    SigmoidLoss,
-    SmoothL1Loss,
-    SoftmaxLoss,
-)
+from params.detection.model import FocalLoss, L2Loss, SigmoidLoss, SmoothL1Loss, SoftmaxLoss
 
 
 def localization(
@@ -40,36 +31,3 @@ def classification(
         if config.alpha is not None:
             losses *= (1 - config.alpha) + (2 * config.alpha - 1) * targets
     return weights * tf.reduce_sum(losses, axis=-1)
-
-
-def hard_examples(
-    hardness: tf.Tensor, decoded: tf.Tensor, match: Match, config: HardExampleMiner
-) -> tf.Tensor:
-    """Returns [batch, anchors]: 1 for the anchors whose losses count, else 0. Every shape is static.
-
-    In each image, NMS ranks the predicted boxes by `hardness`. Its positives stay, and its worst negatives.
-    """
-    anchors = shape_of(hardness)[1]
-    limit = config.num_hard_examples or anchors
-    limit = min(limit, anchors) if isinstance(anchors, int) else limit
-
-    def mine(image: tuple[tf.Tensor, ...]) -> tf.Tensor:
-        scores, image_boxes, is_positive, is_negative = image
-        ranked, count = tf.raw_ops.NonMaxSuppressionV4(
-            boxes=image_boxes,
-            scores=scores,
-            max_output_size=limit,
-            iou_threshold=config.iou_threshold,
-            score_threshold=float("-inf"),
-            pad_to_max_output_size=True,
-        )
-        keep = tf.range(limit) < count
-        if config.max_negatives_per_positive:
-            positives, negatives = keep & tf.gather(is_positive, ranked), tf.gather(is_negative, ranked)
-            allowed = config.max_negatives_per_positive * tf.reduce_sum(tf.cast(positives, tf.int32))
-            allowed = tf.maximum(allowed, config.min_negatives_per_image)
-            keep &= positives | (tf.cumsum(tf.cast(negatives, tf.int32)) <= allowed)
-        return tf.unsorted_segment_sum(tf.cast(keep, tf.float32), ranked, anchors)
-
-    images = (tf.stop_gradient(hardness), tf.stop_gradient(decoded), match.is_positive, match.is_negative)
-    return tf.stop_gradient(tf.map_fn(mine, images, fn_output_signature=tf.float32))

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import evaluation, files
+from estimators import continuous_evaluation, files
 from estimators.console import log
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
@@ -274,7 +274,7 @@ def continuous_eval_generator(
     It passes over checkpoints that the estimator's directory already has these results for.
     """
     evaluations = [evaluation_of(input_fn, name, max_retries)]
-    for line in evaluation.continuous_results(
+    for line in continuous_evaluation.continuous_results(
         estimator, evaluations, train_steps, None, _MIN_EVAL_INTERVAL_SECS, model_dir
     ):
         yield (

@@ -15,6 +15,7 @@ from model_fns.object_detection import (
     hyperparams,
     losses,
     matching,
+    mining,
     postprocessing,
     resizing,
 )
@@ -86,7 +87,7 @@ class SsdDetector(Detector):
                     "BOTH": weighting.classification_weight * class_losses
                     + weighting.localization_weight * box_losses,
                 }[miner.loss_type]
-                chosen = losses.hard_examples(hardness, self._decoded(prediction_dict), match, miner)
+                chosen = mining.hard_examples(hardness, self._decoded(prediction_dict), match, miner)
                 box_losses, class_losses = chosen * box_losses, chosen * class_losses
 
             # Over the whole batch, and from before the mining.

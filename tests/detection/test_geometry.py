@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from model_fns.object_detection import anchors, boxes, losses, matching, postprocessing
+from model_fns.object_detection import anchors, boxes, losses, matching, mining, postprocessing
 from params.detection import model
 
 CODER = model.FasterRcnnBoxCoder(10, 10, 5, 5)
@@ -74,7 +74,7 @@ def test_hard_mining(random, limit, ratio, least):
         random.randint(0, 3, (2, 10)),
     )
     match = matching.Match(None, tf.constant(kinds == 0), tf.constant(kinds == 1))
-    chosen = losses.hard_examples(
+    chosen = mining.hard_examples(
         tf.constant(hardness), decoded, match, model.HardExampleMiner(limit, 0.3, "BOTH", ratio, least)
     )
     for image, kind in enumerate(kinds):

@@ -7,7 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import Evaluation, UsageError, evaluation
+from estimators import Evaluation, UsageError, continuous_evaluation
 from tests.support import tiny_program as tiny
 from tests.support.model_dirs import eval_lines, flip_last_byte, scalars, write_checkpoint
 
@@ -34,7 +34,7 @@ def while_waiting(monkeypatch):
             if actions:
                 actions.pop(0)()
 
-    monkeypatch.setattr(evaluation, "time", Clock())
+    monkeypatch.setattr(continuous_evaluation, "time", Clock())
     return actions
 
 

@@ -1,0 +1,18 @@
+"""The sizes and the made-up data that both sides of a pair work on."""
+
+import numpy as np
+
+BATCH_SIZE = 8
+INCEPTION_SIDE = 299
+INCEPTION_CLASSES = 1001
+SSD_CLASSES = 90
+_BOXES_PER_IMAGE = 7  # COCO's mean.
+
+
+def groundtruth() -> tuple[np.ndarray, np.ndarray]:
+    """Returns a batch's normalized boxes [batch, count, 4], and their classes, counted from 0."""
+    random = np.random.default_rng(0)
+    shape = (BATCH_SIZE, _BOXES_PER_IMAGE)
+    corners = random.uniform(0, 0.5, (*shape, 2))
+    boxes = np.concatenate([corners, corners + random.uniform(0.1, 0.5, (*shape, 2))], axis=-1)
+    return boxes.astype(np.float32), random.integers(SSD_CLASSES, size=shape)

@@ -1,0 +1,133 @@
+"""Lets a session run a tuned copy of its graph. The graph that a program sees and saves stays as it is.
+
+A session finds feeds and fetches by name, and the copy has every name of the original.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.client import pywrap_tf_session as c_api
+from tensorflow.python.client.session import BaseSession
+from tensorflow.python.framework import c_api_util, graph_to_function_def
+from tensorflow.python.util import _pywrap_util_port
+
+from estimators import tuning
+
+# Edits a GraphDef, given the graph that has its nodes.
+Rewrite = Callable[[tf.GraphDef, tf.Graph], None]
+
+_lock = threading.RLock()
+
+
+def repair() -> None:
+    extend, set_up = BaseSession._extend_graph, BaseSession.partial_run_setup
+
+    @functools.wraps(extend)
+    def extend_the_copy(session: Any) -> None:
+        if not hasattr(session, "_tuned_copy"):
+            with _lock:
+                if not hasattr(session, "_tuned_copy"):
+                    session._tuned_copy = _reopen(session)
+        if session._tuned_copy:
+            session._tuned_copy.catch_up()
+        extend(session)
+
+    @functools.wraps(set_up)
+    def set_up_on_the_copy(session: Any, *args: Any, **kwargs: Any) -> Any:
+        session._extend_graph()  # The original takes the session's handle before it does this.
+        return set_up(session, *args, **kwargs)
+
+    BaseSession._extend_graph, BaseSession.partial_run_setup = extend_the_copy, set_up_on_the_copy
+
+
+def _reopen(session: Any) -> "_Copy | None":
+    """This waits for the first run, because a program may open its session before it builds its model."""
+    if not (tuning.chosen.enabled or tuning.chosen.xla) or session._target or session._closed:
+        return None
+    from estimators.tuning import sessions
+
+    config, rewrite = sessions.plan(session)
+    copy = _Copy(session.graph, rewrite) if rewrite else None
+    if copy or config != session._config:
+        options = c_api.TF_NewSessionOptions(target=session._target, config=config)
+        try:
+            with (copy.graph if copy else session.graph)._c_graph.get() as c_graph:
+                unused, session._session = session._session, c_api.TF_NewSessionRef(c_graph, options)
+        finally:
+            c_api.TF_DeleteSessionOptions(options)
+        c_api.TF_CloseSession(unused)
+        c_api.TF_DeleteSession(unused)
+    return copy
+
+
+class _Copy:
+    """Only the C++ side of `graph` is filled, which takes a fraction of the time."""
+
+    def __init__(self, original: tf.Graph, rewrite: Rewrite) -> None:
+        self.graph = tf.Graph()
+        self._original, self._rewrite = original, rewrite
+        self._version = -1
+        self._nodes: set[str] = set()
+        self._functions: set[str] = set()
+
+    def catch_up(self) -> None:
+        if self._version == self._original.version:
+            return
+        with _lock, self._original._session_run_lock():
+            whole, version = self._original._as_graph_def()
+            added = self._not_copied(whole) if self._nodes else whole
+            self._rewrite(added, self._original)
+            self._import(self._not_copied(added) if self._nodes else added)
+            self._version = version
+
+    def _not_copied(self, whole: tf.GraphDef) -> tf.GraphDef:
+        part = tf.GraphDef(node=[node for node in whole.node if node.name not in self._nodes])
+        part.versions.CopyFrom(whole.versions)
+        part.library.function.extend(
+            f for f in whole.library.function if f.signature.name not in self._functions
+        )
+        part.library.gradient.extend(
+            g for g in whole.library.gradient if g.function_name not in self._functions
+        )
+        return part
+
+    def _import(self, part: tf.GraphDef) -> None:
+        scoped = c_api_util.ScopedTFImportGraphDefOptions()
+        c_api.TF_ImportGraphDefOptionsSetValidateColocationConstraints(scoped.options, False)
+        with self.graph._c_graph.get() as c_graph, c_api_util.tf_buffer(part.SerializeToString()) as data:
+            for source in {source for node in part.node for source in node.input} if self._nodes else ():
+                name, _, index = source.removeprefix("^").partition(":")
+                if name not in self._nodes:
+                    continue
+                op = c_api.TF_GraphOperationByName(c_graph, name)
+                if source.startswith("^"):
+                    c_api.TF_ImportGraphDefOptionsRemapControlDependency(scoped.options, name, op)
+                else:
+                    output = c_api_util.tf_output(op, int(index or 0))
+                    c_api.TF_ImportGraphDefOptionsAddInputMapping(scoped.options, name, output.index, output)
+            c_api_util.ScopedTFImportGraphDefResults(
+                c_api.TF_GraphImportGraphDefWithResults(c_graph, data, scoped.options)
+            )
+        self._nodes.update(node.name for node in part.node)
+        self._functions.update(function.signature.name for function in part.library.function)
+
+
+def given_config(session: Any) -> tf.ConfigProto:
+    return session._config
+
+
+def uses_onednn() -> bool:
+    return bool(_pywrap_util_port.IsMklEnabled())
+
+
+def function_def(name: str, body: Callable[..., tf.Tensor], shapes: Sequence[Sequence[int | None]]) -> Any:
+    """Traces float32 tensors through `body`. `tf.function` would start the eager runtime, and is slower."""
+    with tf.Graph().as_default() as graph:
+        inputs = [tf.placeholder(tf.float32, shape) for shape in shapes]
+        output = body(*inputs)
+    function = graph_to_function_def.graph_to_function_def(graph, graph.get_operations(), inputs, [output])
+    function.signature.name = name
+    return function
