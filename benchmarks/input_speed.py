@@ -16,7 +16,7 @@ _SECS = 5
 
 
 def _plain(records: str, fused: bool = False) -> Any:
-    """Parallel and prefetched. It shifts each colour in turn, as the original does, or if `fused` all at once."""
+    """Parallel and prefetched. As in the original, the colours are shifted one by one, unless `fused`."""
     import tensorflow.compat.v1 as tf
 
     def prepare(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

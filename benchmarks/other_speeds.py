@@ -66,7 +66,7 @@ def _lag(flags: list[str], photos: str, records: str, run: str) -> None:
     dataset, model = image_sets.get_dataset(photos, image_size=64), LAG(run, scale=4, filters=64, batch=8)
     with tf.Session(graph=tf.Graph()) as session:
         tf.train.create_global_step()
-        ops = model.model(dataset=dataset, lod_start=2, lod_stop=2, **model.params)
+        ops = model.model(dataset=dataset, lod_start=2, lod_stop=2, lod_max=2, **model.params)
         session.run(tf.global_variables_initializer())
         batch = {ops.x: session.run(tf.random.uniform([8, 3, 64, 64], -1, 1)), ops.lod: 2}
         report(lag_step_secs=median_seconds(lambda: session.run(ops.train_op, batch), at_least_secs=3))

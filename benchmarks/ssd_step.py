@@ -43,12 +43,11 @@ def main() -> None:
             "num_groundtruth_boxes": [boxes.shape[1]] * len(boxes),
         }
         # As variables, so that the matching is not done once and for all when the graph is optimized.
-        batch = (
-            {key: tf.Variable(value, False) for key, value in part.items()} for part in (features, labels)
+        features, labels = (
+            {key: tf.Variable(value, False).value() for key, value in part.items()}
+            for part in (features, labels)
         )
-        spec = model_fn(
-            *({key: value.value() for key, value in part.items()} for part in batch), "train", None
-        )
+        spec = model_fn(features, labels, tf.estimator.ModeKeys.TRAIN, None)
         session.run(tf.global_variables_initializer())
         seconds = median_seconds(lambda: session.run([spec.train_op, spec.loss]))
         forward = sum(

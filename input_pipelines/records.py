@@ -152,7 +152,9 @@ def _parsed(records: Dataset, parse: Parser, at_once: int) -> Dataset:
         is_stand_in, result = item
         return ~is_stand_in, (~follows_record, result)
 
-    survivors = records.map(with_stand_in).unbatch().map(attempt, 2 * at_once).ignore_errors()
+    survivors = (
+        records.map(with_stand_in).unbatch().map(attempt, 2 * at_once, deterministic=True).ignore_errors()
+    )
     chosen = survivors.scan(False, choose)
     return chosen.filter(lambda keep, result: keep).map(lambda keep, result: result)
 

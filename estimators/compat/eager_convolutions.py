@@ -15,10 +15,11 @@ def repair() -> None:
     convolve = gen_nn_ops.conv2d
 
     @functools.wraps(convolve)
-    def convolve_in_twos(input: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+    def convolve_in_twos(input: Any, filter: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
         if not _would_crawl(input):
-            return convolve(input, *args, **kwargs)
-        return convolve(tf.concat([input, input], axis=0), *args, **kwargs)[:1]
+            return convolve(input, filter, *args, **kwargs)
+        image = tf.convert_to_tensor(input, dtype_hint=filter.dtype if tf.is_tensor(filter) else None)
+        return convolve(tf.concat([image, image], axis=0), filter, *args, **kwargs)[:1]
 
     gen_nn_ops.conv2d = convolve_in_twos
 
@@ -26,7 +27,7 @@ def repair() -> None:
 def _would_crawl(images: Any) -> bool:
     return (
         tuning.chosen.enabled
-        and tf.executing_eagerly_outside_functions()
+        and tf.executing_eagerly()
         and _batch_size(images) == 1
         and processor.lacks_avx512()
         and uses_onednn()

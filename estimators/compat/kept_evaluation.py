@@ -11,13 +11,17 @@ from tensorflow_estimator.python.estimator import estimator as estimator_lib
 from tensorflow_estimator.python.estimator import util
 
 from estimators.compat import internals
+from estimators.compat.shards import graph_walks
+
+_RANDOM = ("Multinomial", "ParameterizedTruncatedNormal", "Random", "TruncatedNormal")
 
 
 class KeptEvaluation:
     """For one `input_fn`, number of steps and list of hooks.
 
     An evaluation that might not start afresh in an old session is left to Estimator: one with hooks other
-    than `reusable_hooks`, or whose `input_fn` returns no Dataset, or on a TPU or under a strategy.
+    than `reusable_hooks`, or whose `input_fn` returns no Dataset, or whose model draws random numbers, or on
+    a TPU or under a strategy.
     """
 
     def __init__(self, estimator: Any, reusable_hooks: Collection[tf.train.SessionRunHook]) -> None:
@@ -34,7 +38,7 @@ class KeptEvaluation:
                     check(self._open.scaffold)
                 return None, None, None, None
             built = original(*args)
-            if self._can_keep(hooks=built[3]):
+            if self._can_keep(update_op=built[1], hooks=built[3]):
                 self._open = _open(self._estimator, *built)
             return built
 
@@ -62,7 +66,7 @@ class KeptEvaluation:
             self._open.session.close()
             self._open = None
 
-    def _can_keep(self, hooks: list[Any]) -> bool:
+    def _can_keep(self, update_op: tf.Operation, hooks: list[Any]) -> bool:
         estimator, kinds = self._estimator, [type(hook) for hook in hooks if hook not in self._reusable_hooks]
         return (
             util._DatasetInitializerHook in kinds
@@ -70,6 +74,7 @@ class KeptEvaluation:
             and not tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)
             and not (estimator._eval_distribution or estimator.config.evaluation_master)
             and not internals.uses_tpu(estimator)
+            and not any(op.type.startswith(_RANDOM) for op in graph_walks.needed_for([update_op]))
         )
 
 
@@ -83,13 +88,13 @@ class _OpenEvaluation:
     free_weights: tf.Operation  # A trainer in this process needs the memory meanwhile.
 
     def run(self, checkpoint_path: str) -> dict[str, Any]:
-        session, scaffold = self.session, self.scaffold
+        session = self.session
         with session.graph.as_default():
-            scaffold.saver.restore(session, checkpoint_path)
-            session.run(scaffold.local_init_op, scaffold.local_init_feed_dict)
             final = tf.train.FinalOpsHook(self.values)
             hooks = [*map(_Begun, self.hooks), final]
-            with tf.train.MonitoredSession(_Lender(session), hooks) as monitored:
+            with tf.train.MonitoredSession(
+                _Lender(session, self.scaffold, checkpoint_path), hooks
+            ) as monitored:
                 while not monitored.should_stop():
                     monitored.run(self.update)
             session.run(self.free_weights)
@@ -124,12 +129,15 @@ class _Begun(tf.train.SessionRunHook):
 
 
 class _Lender(tf.train.SessionCreator):
-    """Gives a MonitoredSession a session that it cannot close."""
+    """Gives a MonitoredSession a session that it cannot close, in the state of a new one."""
 
-    def __init__(self, session: tf.Session) -> None:
+    def __init__(self, session: tf.Session, scaffold: tf.train.Scaffold, checkpoint_path: str) -> None:
         self.run, self.graph = session.run, session.graph
+        self._session, self._scaffold, self._checkpoint_path = session, scaffold, checkpoint_path
 
     def create_session(self) -> Any:
+        self._scaffold.saver.restore(self._session, self._checkpoint_path)
+        self.run(self._scaffold.local_init_op, self._scaffold.local_init_feed_dict)
         return self
 
     def close(self) -> None:

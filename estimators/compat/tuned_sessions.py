@@ -45,11 +45,11 @@ def repair() -> None:
 
 def _reopen(session: Any) -> "_Copy | None":
     """This waits for the first run, because a program may open its session before it builds its model."""
-    if not (tuning.chosen.enabled or tuning.chosen.xla) or session._target or session._closed:
+    if not (tuning.chosen.enabled or tuning.chosen.xla) or session._closed:
         return None
     from estimators.tuning import sessions
 
-    config, rewrite = sessions.plan(session)
+    config, rewrite = sessions.plan(session, session._config, session._target or b"")
     copy = _Copy(session.graph, rewrite) if rewrite else None
     if copy or config != session._config:
         options = c_api.TF_NewSessionOptions(target=session._target, config=config)
@@ -70,7 +70,7 @@ class _Copy:
         self.graph = tf.Graph()
         self._original, self._rewrite = original, rewrite
         self._version = -1
-        self._nodes: set[str] = set()
+        self._nodes: dict[str, Any] = {}
         self._functions: set[str] = set()
 
     def catch_up(self) -> None:
@@ -102,7 +102,7 @@ class _Copy:
                 name, _, index = source.removeprefix("^").partition(":")
                 if name not in self._nodes:
                     continue
-                op = c_api.TF_GraphOperationByName(c_graph, name)
+                op = self._nodes[name]
                 if source.startswith("^"):
                     c_api.TF_ImportGraphDefOptionsRemapControlDependency(scoped.options, name, op)
                 else:
@@ -111,12 +111,14 @@ class _Copy:
             c_api_util.ScopedTFImportGraphDefResults(
                 c_api.TF_GraphImportGraphDefWithResults(c_graph, data, scoped.options)
             )
-        self._nodes.update(node.name for node in part.node)
+        self._nodes = {c_api.TF_OperationName(op): op for op in self.graph.new_operations()}
         self._functions.update(function.signature.name for function in part.library.function)
 
 
-def given_config(session: Any) -> tf.ConfigProto:
-    return session._config
+def op_types(graph: tf.Graph) -> set[str]:
+    """Of its ops, and of those in its functions."""
+    bodies = (function.cached_definition.node_def for function in graph._functions.values())
+    return {op.type for op in graph.get_operations()} | {node.op for body in bodies for node in body}
 
 
 def uses_onednn() -> bool:
@@ -125,9 +127,12 @@ def uses_onednn() -> bool:
 
 def function_def(name: str, body: Callable[..., tf.Tensor], shapes: Sequence[Sequence[int | None]]) -> Any:
     """Traces float32 tensors through `body`. `tf.function` would start the eager runtime, and is slower."""
+    from estimators.compat import internals
+
     with tf.Graph().as_default() as graph:
         inputs = [tf.placeholder(tf.float32, shape) for shape in shapes]
-        output = body(*inputs)
+        with internals.tf1_control_flow():  # TF2's would need functions of its own.
+            output = body(*(tf.ensure_shape(tensor, tensor.shape) for tensor in inputs))
     function = graph_to_function_def.graph_to_function_def(graph, graph.get_operations(), inputs, [output])
     function.signature.name = name
     return function

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -39,6 +40,31 @@ class Geometry:
 
 
 @dataclasses.dataclass(frozen=True)
+class Direct:
+    """TensorFlow's own ops, for a batch whose tiles would take too much memory."""
+
+    geometry: Geometry
+
+    @property
+    def _window(self) -> dict[str, Any]:
+        geometry = self.geometry
+        sizes = zip(geometry.inputs, geometry.kernel, geometry.outputs, geometry.padding, strict=True)
+        margins = [[before, outputs + taps - 1 - inputs - before] for inputs, taps, outputs, before in sizes]
+        return {"strides": [1] * 4, "padding": [[0, 0], *margins, [0, 0]]}
+
+    def convolve(self, images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        return tf.nn.conv2d(images, kernel, **self._window)
+
+    def input_gradient(self, output_gradient: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(output_gradient)[0], *self.geometry.inputs, self.geometry.input_depth]
+        return tf.nn.conv2d_backprop_input(shape, kernel, output_gradient, **self._window)
+
+    def kernel_gradient(self, images: tf.Tensor, output_gradient: tf.Tensor) -> tf.Tensor:
+        shape = [*self.geometry.kernel, self.geometry.input_depth, self.geometry.output_depth]
+        return tf.nn.conv2d_backprop_filter(images, shape, output_gradient, **self._window)
+
+
+@dataclasses.dataclass(frozen=True)
 class Pointwise:
     """A 1 x 1 kernel is a matrix already."""
 
@@ -58,7 +84,7 @@ class Pointwise:
 
 
 @dataclasses.dataclass(frozen=True)
-class Method(abc.ABC):
+class Tiled(abc.ABC):
     """Cuts the images into tiles, transforms those, and mixes the channels once for each transformed value.
 
     Tiles are [position in the tile, tile, depth].
@@ -82,6 +108,12 @@ class Method(abc.ABC):
 
     @abc.abstractmethod
     def joined(self, output_tiles: tf.Tensor) -> tf.Tensor: ...
+
+    @property
+    def values_per_image(self) -> int:
+        """In its transformed input and output tiles."""
+        depths = self.geometry.input_depth + self.geometry.output_depth
+        return len(self.transform.taps) * self.tiles_per_image * depths
 
     def convolve(self, images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         return self._apply(images, _times(self.transform.taps, _by_tap(kernel)), transpose_kernel=False)
@@ -108,7 +140,7 @@ class Method(abc.ABC):
         )
 
 
-class Lines(Method):
+class Lines(Tiled):
     """For a kernel of one row or one column. Each whole row or column of an image is a tile."""
 
     @property
@@ -142,7 +174,7 @@ class Lines(Method):
         return tf.transpose(lines, np.argsort(self._order))
 
 
-class Squares(Method):
+class Squares(Tiled):
     """For a 3 x 3 kernel. Each 4 x 4 outputs are a tile."""
 
     _SIDE = 4

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators.compat import tuned_sessions
-from estimators.tuning import processor
-from estimators.tuning.convolutions import Geometry, Lines, Method, Pointwise, Squares
+from estimators.tuning import eigen
+from estimators.tuning.convolutions import Direct, Geometry, Lines, Pointwise, Squares, Tiled
 
 _FORWARD, _INPUT_GRADIENT, _KERNEL_GRADIENT = "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"
 # Op type -> the method that replaces it, and the op's inputs which that takes.
@@ -30,43 +30,32 @@ _MOST_TRANSFORMED_VALUES = 64 << 20
 
 
 def has_convolutions(graph: tf.Graph) -> bool:
-    return any(op.type in _ROLES for op in graph.get_operations())
+    return bool(tuned_sessions.op_types(graph) & _ROLES.keys())
 
 
 def rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
     """Replaces nodes by others of the same name and value. `graph` has the nodes' shapes."""
-    functions = {}
-    for node in graph_def.node:
-        if _is_plain_convolution(node) and (
-            function := _replace(node, graph.get_operation_by_name(node.name))
-        ):
-            functions[function.signature.name] = function
-    graph_def.library.function.extend(functions.values())
+    functions = []
+    for node in filter(_is_plain_convolution, graph_def.node):
+        op = graph.get_operation_by_name(node.name)
+        batch = _shapes(op)[0][0]
+        if method := _faster_method(op):
+            functions.append(_call_instead(node, _function(op.type, method, is_batch_known=bool(batch))))
+        elif eigen.is_better(node, batch):
+            functions.append(eigen.move_into_function(node))
+    for function in graph_def.library.function:
+        for node in filter(_is_plain_convolution, function.node_def):
+            if eigen.is_better(node, batch=None):
+                functions.append(eigen.move_into_function(node))
+    graph_def.library.function.extend({function.signature.name: function for function in functions}.values())
 
 
 def _is_plain_convolution(node: tf.NodeDef) -> bool:
     return (
         node.op in _ROLES
         and node.attr["T"].type == tf.float32.as_datatype_enum
-        and node.attr["data_format"].s == b"NHWC"
+        and ("data_format" not in node.attr or node.attr["data_format"].s == b"NHWC")
     )
-
-
-def _replace(node: tf.NodeDef, op: tf.Operation) -> Any:
-    """Returns the function that the node now calls, if any."""
-    images, kernel, outputs = _shapes(op)
-    if None in kernel or images[3] != kernel[2]:  # In groups, or not known to be otherwise.
-        return None
-    strides = op.get_attr("strides")[1:3]
-    is_dilated = set(op.get_attr("dilations")) != {1}
-    padding = None if is_dilated else _padding(op, images[1:3], kernel[:2], strides)
-    if padding and strides == [1, 1] and None not in images[1:3] + outputs[1:3]:
-        sides = (tuple(shape) for shape in (images[1:3], kernel[:2], outputs[1:3], padding[::2]))
-        if method := _faster_method(op.type, Geometry(*sides, *kernel[2:]), images[0] or _UNKNOWN_BATCH):
-            return _call_instead(node, _function(op.type, method))
-    if processor.lacks_avx512():
-        _use_eigen(node, op, images[0], padding)
-    return None
 
 
 def _shapes(op: tf.Operation) -> list[list[Any]]:
@@ -80,47 +69,68 @@ def _shapes(op: tf.Operation) -> list[list[Any]]:
     return [tensor.shape.as_list() if tensor.shape.rank == 4 else [None] * 4 for tensor in tensors]
 
 
-def _padding(op: tf.Operation, sides: list[Any], kernel: list[int], strides: list[int]) -> list[int] | None:
-    """Returns top, bottom, left and right; or None if they depend on a size that is not known."""
-    if op.get_attr("padding") != b"SAME":
-        return op.get_attr("explicit_paddings")[2:6] or [0] * 4
-    padding = []
-    for side, taps, stride in zip(sides, kernel, strides, strict=True):
-        if side is None and stride > 1:
-            return None
-        total = max(taps - ((side or 0) % stride or stride), 0)
-        padding += [total // 2, total - total // 2]
-    return padding
+def _geometry(op: tf.Operation) -> Geometry | None:
+    """Returns None unless the sizes are known, and the convolution has no stride, dilation or groups."""
+    images, kernel, outputs = _shapes(op)
+    if None in images[1:] + kernel + outputs[1:] or images[3] != kernel[2]:
+        return None
+    if {*op.get_attr("strides"), *op.get_attr("dilations")} != {1}:
+        return None
+    if op.get_attr("padding") == b"SAME":
+        top, left = ((taps - 1) // 2 for taps in kernel[:2])
+    else:
+        top, left = op.get_attr("explicit_paddings")[2:6:2] or (0, 0)
+    height, width, input_depth, output_depth = kernel
+    sides = (images[1], images[2]), (height, width), (outputs[1], outputs[2]), (top, left)
+    return Geometry(*sides, input_depth, output_depth)
 
 
-def _faster_method(op_type: str, geometry: Geometry, batch: int) -> Any:
-    if not geometry.is_padded_by_less_than_the_kernel:
+def _faster_method(op: tf.Operation) -> Tiled | Pointwise | None:
+    geometry = _geometry(op)
+    if not geometry or not geometry.is_padded_by_less_than_the_kernel:
         return None
     if geometry.kernel == (1, 1):
         return Pointwise(geometry)
     if geometry.kernel == (3, 3):
-        method: Method = Squares(geometry)
+        method: Tiled = Squares(geometry)
     elif 1 in geometry.kernel and max(geometry.inputs) <= _LONGEST_LINE:
         method = Lines(geometry)
     else:
         return None
+    batch, pairs = _shapes(op)[0][0] or _UNKNOWN_BATCH, geometry.input_depth * geometry.output_depth
     products, tile_size = method.transform.inputs.shape
-    tiles, pairs = batch * method.tiles_per_image, geometry.input_depth * geometry.output_depth
-    values = products * (tiles * (geometry.input_depth + geometry.output_depth) + pairs)
-    cost = _PRODUCT_COST * products * tiles * pairs + (_TRANSFORMED_VALUE_COST + tile_size) * values
-    direct = _DIRECT_COST[op_type] * batch * math.prod(geometry.outputs + geometry.kernel) * pairs
-    return method if cost < direct and values <= _MOST_TRANSFORMED_VALUES else None
+    values = batch * method.values_per_image + products * pairs
+    mixing = _PRODUCT_COST * products * batch * method.tiles_per_image * pairs
+    direct = _DIRECT_COST[op.type] * batch * math.prod(geometry.outputs + geometry.kernel) * pairs
+    is_faster = mixing + (_TRANSFORMED_VALUE_COST + tile_size) * values < direct
+    return method if is_faster and batch <= _most_images(method) else None
+
+
+def _most_images(method: Tiled) -> int:
+    return _MOST_TRANSFORMED_VALUES // method.values_per_image
 
 
 @functools.lru_cache(maxsize=1024)
-def _function(op_type: str, method: Method) -> Any:
-    geometry, role = method.geometry, _ROLES[op_type][0]
-    images = [None, *geometry.inputs, geometry.input_depth]
-    kernel = [*geometry.kernel, geometry.input_depth, geometry.output_depth]
-    outputs = [None, *geometry.outputs, geometry.output_depth]
-    shapes = [(images, kernel, outputs)[index] for index in _ROLES[op_type][1]]
-    name = f"tuned_{role}_{hashlib.sha256(repr(method).encode()).hexdigest()[:16]}"
-    function = tuned_sessions.function_def(name, getattr(method, role), shapes)
+def _function(op_type: str, method: Tiled | Pointwise, is_batch_known: bool) -> Any:
+    geometry, (role, _) = method.geometry, _ROLES[op_type]
+    images: list[Any] = [None, *geometry.inputs, geometry.input_depth]
+    kernel: list[Any] = [*geometry.kernel, geometry.input_depth, geometry.output_depth]
+    outputs: list[Any] = [None, *geometry.outputs, geometry.output_depth]
+    shapes = {
+        _FORWARD: (images, kernel),
+        _INPUT_GRADIENT: (outputs, kernel),
+        _KERNEL_GRADIENT: (images, outputs),
+    }
+
+    def body(batch: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+        fast = functools.partial(getattr(method, role), batch, other)
+        if is_batch_known or isinstance(method, Pointwise):
+            return fast()
+        direct = functools.partial(getattr(Direct(geometry), role), batch, other)
+        return tf.cond(tf.shape(batch)[0] <= _most_images(method), fast, direct)
+
+    name = f"tuned_{role}_{hashlib.sha256(repr((method, is_batch_known)).encode()).hexdigest()[:16]}"
+    function = tuned_sessions.function_def(name, body, shapes[op_type])
     # Inlined, the transformed tensors would be shared with the gradients, and held in memory until then.
     function.attr["_noinline"].b = True
     return function
@@ -128,7 +138,9 @@ def _function(op_type: str, method: Method) -> Any:
 
 def _call_instead(node: tf.NodeDef, function: Any) -> Any:
     taken = [node.input[index] for index in _ROLES[node.op][1]]
-    node.input[:] = [*taken, *(source for source in node.input if source.startswith("^"))]
+    # The sizes are still waited for: in a TF1 loop they may be all that ties the node to an iteration.
+    awaited = {f"^{source.lstrip('^').partition(':')[0]}" for source in node.input if source not in taken}
+    node.input[:] = [*taken, *sorted(awaited)]
     node.op = "PartitionedCall"
     for name in [name for name in node.attr if not name.startswith("_")]:
         del node.attr[name]
@@ -136,18 +148,3 @@ def _call_instead(node: tf.NodeDef, function: Any) -> Any:
     node.attr["Tin"].list.type.extend([tf.float32.as_datatype_enum] * len(taken))
     node.attr["Tout"].list.type.append(tf.float32.as_datatype_enum)
     return function
-
-
-def _use_eigen(node: tf.NodeDef, op: tf.Operation, batch: int | None, padding: list[int] | None) -> None:
-    """Uses forms of the ops that oneDNN does not take over.
-
-    Without AVX-512, it is some 400 times slower on a batch of one, unless the kernel is a constant. Its
-    gradient of a kernel is always slower than Eigen's, and 100 times so if that is taller than the input.
-    """
-    if op.type == _FORWARD and (batch or 1) == 1:
-        node.op = "Conv"
-        node.attr["data_format"].s = b"CHANNELS_LAST"
-        del node.attr["use_cudnn_on_gpu"]
-    elif op.type == _KERNEL_GRADIENT and padding:
-        node.attr["padding"].s = b"EXPLICIT"
-        node.attr["explicit_paddings"].list.i[:] = [0, 0, *padding, 0, 0]

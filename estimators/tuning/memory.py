@@ -10,10 +10,12 @@ _LEAST_VALUES_WORTH_A_COPY = 16_384
 def rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
     """`graph` has the nodes' shapes."""
     nodes = _Nodes(graph_def)
+    # Other programs may feed a concatenation, to see what a layer does.
+    is_training_loop = graph.finalized and graph.get_collection(tf.GraphKeys.TRAIN_OP)
     for node in list(graph_def.node):
         if node.op == "AddN":
             _delay_weight_decay(node, nodes)
-        elif node.op == "ReluGrad":
+        elif node.op == "ReluGrad" and is_training_loop:
             _read_from_concatenation(node, nodes)
         elif node.op == "AssignVariableOp" and node.name == f"{node.input[0]}/Assign":
             _unshare_initial_value(node, nodes, graph)
@@ -73,9 +75,8 @@ def _unshare_initial_value(assign: tf.NodeDef, nodes: _Nodes, graph: tf.Graph) -
     Otherwise it shares one with a constant, which the session keeps for good, or with the variable that it
     averages. Its own then comes in the first step, amid the activations, and fragments their space.
     """
-    if (
-        graph.get_operation_by_name(assign.name).inputs[1].shape.num_elements() or 0
-    ) >= _LEAST_VALUES_WORTH_A_COPY:
+    value = graph.get_operation_by_name(assign.name).inputs[1]
+    if (value.shape.num_elements() or 0) >= _LEAST_VALUES_WORTH_A_COPY:
         # The copy is stateful, so nothing after it is folded into a constant or merged with its like.
         user = nodes.find(assign.input[1], "Fill") or assign
         user.input[1] = nodes.add(assign, "DeepCopy", [user.input[1]], T=assign.attr["dtype"])

@@ -65,20 +65,28 @@ def test_matching(random, force, low_is_negative):
                 assert found.box_index[image, anchor] == [*claims, column.argmax()][0]
 
 
-@settings(max_examples=25)
-@given(seeds, st.integers(0, 12), st.integers(0, 2), st.integers(0, 3))
-def test_hard_mining(random, limit, ratio, least):
+@settings(max_examples=50)
+@given(
+    seeds,
+    st.sampled_from([0, 0, 3, 7, 12]),
+    st.integers(0, 2),
+    st.integers(0, 3),
+    st.sampled_from([0.3, 0.9]),
+)
+def test_hard_mining(random, limit, ratio, least, threshold):
     hardness, decoded, kinds = (
         np.float32(random.rand(2, 10)),
         random_boxes(random, 2, 10),
         random.randint(0, 3, (2, 10)),
     )
+    if threshold > 0.5:  # A chain, in which a box overlaps only its neighbours that much.
+        decoded = np.float32([0, 0, 1, 1] + 0.04 * random.randint(0, 8, (2, 10, 1)) * [0, 1, 0, 1])
     match = matching.Match(None, tf.constant(kinds == 0), tf.constant(kinds == 1))
     chosen = mining.hard_examples(
-        tf.constant(hardness), decoded, match, model.HardExampleMiner(limit, 0.3, "BOTH", ratio, least)
+        tf.constant(hardness), decoded, match, model.HardExampleMiner(limit, threshold, "BOTH", ratio, least)
     )
     for image, kind in enumerate(kinds):
-        kept = nms(decoded[image], hardness[image], 0.3, limit or None)
+        kept = nms(decoded[image], hardness[image], threshold, limit or None)
         if ratio:
             allowed = max(least, ratio * sum(kind[kept] == 0))
             kept = [

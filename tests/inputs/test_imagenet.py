@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from scipy import stats
 
 from estimators import UsageError, bad_records
-from input_pipelines import imagenet, imagenet_records, shards
+from input_pipelines import decoding, imagenet, imagenet_records, shards
 from tests.support.images import FORMS, RGB, encode, png_that_claims, record, write_file, write_shard
 
 SMALL = {"width": 75, "height": 80, "num_classes": 50}
@@ -79,6 +80,28 @@ def test_batches_are_transposed_and_cast(data_dir):
 def test_fake_data_needs_no_files():
     fake = labels("", use_data="fake", eval_total_size=30, num_classes=3)
     assert (len(fake), set(fake)) == (30, {0, 1, 2})
+
+
+def test_cropping_while_decoding_keeps_the_distribution(tmp_path):
+    rows, columns = np.mgrid[:120, :120]
+    coordinates = np.stack([rows + 60, columns + 60, rows * 0 + 60], -1).astype(np.uint8)
+    stored = encode(coordinates, "JPEG", quality=100, subsampling=0)
+    write_shard(tmp_path / "train-0", [record(0, stored, box=(0, 0, 0.2, 0.2))])
+
+    def traits(tune):
+        images = batches(tmp_path, is_training=True, limit=1, batch_size=600, tune=tune)[0][0]
+        corner, far_corner = images[:, 0, 0], images[:, -1, -1]
+        return [*corner.T, *(far_corner - corner).T[:2]]  # The place and colour; the size and flip.
+
+    for plain, tuned in zip(traits(False), traits(True), strict=True):
+        assert stats.ks_2samp(plain, tuned).pvalue > 1e-6
+
+
+@pytest.mark.parametrize("form", ["png", "grey", "grey jpeg", "rgba", "palette", "cmyk", "bmp"])
+def test_a_window_of_any_form_is_that_part_of_the_whole(form):
+    begin, size = tf.constant([3, 5, 0]), tf.constant([7, 9, -1])
+    _, window = decoding.decode_rgb_window(tf.constant(FORMS[form]), lambda shape: (begin, size))
+    np.testing.assert_array_equal(window, decoding.decode_rgb(tf.constant(FORMS[form]))[1][3:10, 5:14])
 
 
 def test_every_form_of_a_stored_image_gives_the_same_input(tmp_path):

@@ -1,10 +1,14 @@
 """Flags, and what every command answers before it imports TensorFlow."""
 
+import importlib
+
 import pytest
 
+import estimators
 from bin.support import flags
-from estimators import UsageError
+from estimators import UsageError, tuning
 from params.inception import InceptionParams
+from tests.detection import tiny
 from tests.support import processes
 
 
@@ -101,3 +105,36 @@ def test_json_may_have_tabs_and_a_path_that_yaml_would_round_is_refused(tmp_path
 def test_a_decay_too_steep_for_the_warm_up_is_refused():
     with pytest.raises(UsageError, match="would decay 600 times"):
         InceptionParams(learning_rate_decay=0.1, learning_rate_decay_epochs=0.005)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "demo",
+        "draw_detections --export_dir=a --images=b --output_dir=c",
+        "estimator_gpus --mode=export --model_dir=a --export_dir=b",
+        "finetune_main --model_dir=a --mode=eval",
+        "inception_main --model_dir=a --mode=predict --images=b",
+        "l2tl_main --model_dir=a --data_dir=null",
+        "lag_candidates --ckpt=a --samples=0 --save_to=b.png",
+        "lag_evaluate --ckpt=a",
+        "lag_main --dataset=a",
+        "model_main --pipeline_config_path=tiny.config",
+        "model_tpu_main --pipeline_config_path=tiny.config --mode=eval",
+    ],
+)
+def test_every_command_that_runs_a_model_tunes_before_tensorflow_loads(command, tmp_path, monkeypatch):
+    class Loading(Exception):
+        pass
+
+    def install():
+        raise Loading(tuning.chosen.enabled, tuning.chosen.xla)
+
+    monkeypatch.chdir(tiny.write_project(tmp_path).parent)
+    monkeypatch.setattr(estimators, "install", install)
+    monkeypatch.setenv("TF_XLA_FLAGS", "")
+    name, *arguments = command.split()
+    for extra, expected in ((["--notune", "--xla"], (False, True)), ([], (True, False))):
+        with pytest.raises(Loading) as loading:
+            importlib.import_module(f"bin.{name}").main([*arguments, *extra])
+        assert loading.value.args == expected

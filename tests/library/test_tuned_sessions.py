@@ -1,0 +1,218 @@
+"""A tuned session runs other ops, and nothing else about it differs."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+import estimators
+from estimators.compat import internals, tuned_sessions
+from estimators.tuning import kernels, processor
+from tests.support import processes
+
+pytestmark = pytest.mark.skipif(
+    not (processor.is_x86() and tuned_sessions.uses_onednn()), reason="The kernels are chosen beside oneDNN."
+)
+
+IMAGES = np.float32(np.random.RandomState(0).randn(4, 12, 12, 96))
+
+
+@pytest.fixture(autouse=True)
+def tiles_even_when_small(monkeypatch):
+    monkeypatch.setattr(kernels, "_DIRECT_COST", dict.fromkeys(kernels._DIRECT_COST, 1000))
+
+
+def conv(net, name, kernel, stride=1, padding="SAME", depth=96, **options):
+    shape = [*kernel, net.shape.as_list()[3], depth]
+    initial = np.random.RandomState(len(name)).randn(*shape) / np.sqrt(np.prod(shape[:3]))
+    weights = tf.get_variable(name, initializer=np.float32(initial), use_resource=True)
+    return tf.nn.conv2d(net, weights, stride, padding, **options)
+
+
+def build_training():
+    """Has a case for each rewrite."""
+    images = tf.placeholder(tf.float32, IMAGES.shape, "images")
+    net = conv(images, "a", (1, 1))
+    branches = [conv(net, "bb", (1, 7)), conv(net, "ccc", (7, 1)), conv(net, "dddd", (3, 3))]
+    net = conv(tf.concat([tf.nn.relu(branch) for branch in branches], 3), "eeeee", (3, 3), stride=2)
+    loss = tf.reduce_mean(net**2) + 0.01 * tf.add_n([tf.nn.l2_loss(w) for w in tf.trainable_variables()])
+    return loss, tf.train.MomentumOptimizer(0.1, 0.9).minimize(loss)
+
+
+def traced(session, fetches, feed=None):
+    """Returns the results, and the nodes that ran."""
+    metadata = tf.RunMetadata()
+    results = session.run(fetches, feed, tf.RunOptions(output_partition_graphs=True), metadata)
+    return results, {node.name: node for graph in metadata.partition_graphs for node in graph.node}
+
+
+def train(tune, steps, restore=None, save=None):
+    estimators.tune(tune)
+    with tf.Session(graph=tf.Graph()) as session:
+        step, saver, initializer = build_training(), tf.train.Saver(), tf.global_variables_initializer()
+        session.graph.finalize()
+        built = session.graph.as_graph_def()
+        saver.restore(session, restore) if restore else session.run(initializer)
+        for _ in range(steps):
+            _, nodes = traced(session, step, {"images:0": IMAGES})
+        if save:
+            saver.save(session, save)
+        assert session.graph.as_graph_def() == built
+        return session.run({variable.name: variable for variable in tf.global_variables()}), nodes
+
+
+def test_training_has_the_same_numbers_and_checkpoints_go_both_ways(tmp_path):
+    expected, plain_nodes = train(False, 3)
+    path = str(tmp_path / "model")
+    _, nodes = train(True, 1, save=path)
+    train(False, 1, restore=path, save=path)
+    found, _ = train(True, 1, restore=path)
+    assert found.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name], value, rtol=0, atol=1e-3 * np.abs(value).max(), err_msg=name)
+
+    assert "PartitionedCall" not in {node.op for node in plain_nodes.values()}
+    assert {nodes[name].op for name in ("Conv2D", "Conv2D_1", "Conv2D_2", "Conv2D_3")} == {"PartitionedCall"}
+    assert sum(name.endswith("ReluGrad/tuned_Slice") for name in nodes) == 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel": (3, 3), "stride": 2},
+        {"kernel": (4, 2), "stride": 3},
+        {"kernel": (7, 1), "padding": "VALID"},
+        {"kernel": (15, 3)},
+        {"kernel": (3, 3), "padding": [[0, 0], [3, 0], [1, 4], [0, 0]]},
+        {"kernel": (1, 1), "padding": [[0, 0], [0, 1], [0, 0], [0, 0]]},
+        {"kernel": (1, 1), "stride": 2},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("shape", [[1, 12, 12, 96], [None, 12, 12, 96], [None, None, None, 96]], ids=str)
+def test_odd_convolutions_keep_their_values_and_gradients(monkeypatch, options, shape):
+    monkeypatch.setattr(processor, "lacks_avx512", lambda: True)
+    results = []
+    for tune in (False, True):
+        estimators.tune(tune)
+        with tf.Session(graph=tf.Graph()) as session:
+            images = tf.placeholder(tf.float32, shape)
+            output = conv(images, "w", depth=4, **options)
+            gradients = tf.gradients(tf.nn.l2_loss(output), [images, *tf.trainable_variables()])
+            session.run(tf.global_variables_initializer())
+            values, nodes = traced(session, [output, *gradients], {images: IMAGES[:1]})
+            results.append(values)
+    for expected, found in zip(*results, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+    assert nodes["Conv2D"].op.startswith(
+        ("eigen_", "PartitionedCall")
+    )  # oneDNN would crawl on a batch of one.
+
+
+def test_a_graph_may_grow_and_be_run_in_every_way():
+    ones = np.ones([2, 3, 3, 2], np.float32)
+
+    def doubled(images):
+        return tf.nn.conv2d(images, tf.ones([1, 1, 2, 2]), 1, "SAME")
+
+    with tf.Session(graph=tf.Graph()) as session:
+        images = tf.placeholder(tf.float32, ones.shape)
+        session.run(images, {images: ones})
+        first = doubled(images)
+        handle = session.partial_run_setup([first], [images])
+        assert session.partial_run(handle, first, {images: ones}).max() == 2
+
+        counter = tf.Variable(0)
+        session.run(counter.initializer)
+        with tf.control_dependencies([first.op, counter.assign_add(1)]):
+            second = tf.function(doubled)(doubled(first))
+        assert session.make_callable(second, [images])(ones).max() == 8
+
+        with internals.tf1_control_flow():
+            _, looped = tf.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, doubled(x)), (0, first))
+        value, nodes = traced(session, looped, {first: 5 * ones})
+        assert (value.max(), session.run(counter), nodes["while/Conv2D"].op) == (40, 1, "PartitionedCall")
+
+
+def test_a_loop_of_transposed_convolutions_ends():
+    with tf.Session(graph=tf.Graph()) as session, internals.tf1_control_flow():
+        images, kernel = tf.random.uniform([2, 4, 4, 3], 1, 1), tf.ones([1, 1, 3, 3])
+        _, last = tf.while_loop(
+            lambda i, x: i < 3,
+            lambda i, x: (i + 1, tf.nn.conv2d_transpose(images, kernel, [2, 4, 4, 3], 1)),
+            (0, images),
+        )
+        assert session.run(last, options=tf.RunOptions(timeout_in_ms=60_000)).max() == 3
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda function: function, tf.function], ids=["in the graph", "in a function"]
+)
+def test_the_gradient_that_onednn_gets_wrong_is_right(wrap):
+    pixels, weights = IMAGES[..., :3], IMAGES[:, :6, :6, 3:7]
+
+    def gradient(images):
+        kernel = tf.ones([1, 1, 3, 4])
+        return tf.gradients(tf.nn.conv2d(images, kernel, 2, "SAME") * weights, kernel)[0]
+
+    with tf.Session(graph=tf.Graph()) as session:
+        images = tf.placeholder(tf.float32)
+        found = session.run(wrap(gradient)(images), {images: pixels})
+    np.testing.assert_allclose(
+        found[0, 0], np.einsum("nhwc,nhwk->ck", pixels[:, ::2, ::2], weights), atol=1e-4
+    )
+
+
+def test_a_batch_too_large_for_tiles_gives_the_same_values(monkeypatch):
+    monkeypatch.setattr(kernels, "_most_images", lambda method: 4)
+    with tf.Session(graph=tf.Graph()) as session:
+        images = tf.placeholder(tf.float32, [None, 12, 11, 96])
+        output = conv(images, "w", (7, 1))
+        fetches = [output, *tf.gradients(tf.nn.l2_loss(output), [images, *tf.trainable_variables()])]
+        session.run(tf.global_variables_initializer())
+        batch = IMAGES[:, :, :11]
+        tiled, direct = (session.run(fetches, {images: np.concatenate([batch] * n)}) for n in (1, 2))
+    for small, large in zip(tiled, (direct[0][:4], direct[1][:4], direct[2] / 2), strict=True):
+        assert 0 < np.abs(small - large).max() < 1e-5 * np.abs(large).max()
+
+
+def test_eager_code_convolves_a_batch_of_one(monkeypatch):
+    monkeypatch.setattr(processor, "lacks_avx512", lambda: True)
+    images, kernel = tf.constant(IMAGES[:1]), tf.ones([1, 1, 96, 1])
+    with tf.GradientTape() as tape:
+        tape.watch(images)
+        output = tf.nn.conv2d(images, kernel, 1, "SAME")
+    np.testing.assert_allclose(output, IMAGES[:1].sum(3, keepdims=True), atol=1e-4)
+    np.testing.assert_array_equal(tf.nn.conv2d(np.float64(images), kernel, 1, "SAME"), output)
+    np.testing.assert_array_equal(tape.gradient(output, images), np.ones_like(IMAGES[:1]))
+
+
+PROGRAM = """
+import json, os
+import tensorflow as tf
+
+images = tf.placeholder(tf.float32, [2, 17, 17, 128])
+total = tf.reduce_sum(tf.exp(tf.nn.conv2d(images, tf.ones([1, 1, 128, 128]), [1] * 4, "SAME")) * 2 + 1)
+metadata = tf.RunMetadata()
+feed = {images: [[[[0] * 128] * 17] * 17] * 2}
+value = tf.Session().run(total, feed, tf.RunOptions(output_partition_graphs=True), metadata)
+ops = {node.op for node in metadata.partition_graphs[0].node}
+found = [float(value), os.environ.get("TF_ENABLE_ONEDNN_OPTS"), "PartitionedCall" in ops, "_XlaRun" in ops]
+print(json.dumps(found))
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "expected"),
+    [
+        ([], {}, ["1", True, False]),
+        ([], {"TF_ENABLE_ONEDNN_OPTS": "0"}, ["0", False, False]),
+        (["--notune", "--xla"], {}, [None, False, True]),
+    ],
+)
+def test_the_runner_tunes_unless_told_otherwise(tmp_path, options, env, expected):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    result = processes.python("-m", "bin.run_legacy", *options, tmp_path / "program.py", env=env)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout) == [3 * 2 * 17 * 17 * 128, *expected]
