@@ -5,6 +5,7 @@ import dataclasses
 import os
 import re
 import time
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 
@@ -54,6 +55,13 @@ def verify(path: str) -> Checkpoint:
         raise _unreadable(path, error) from None
 
 
+def peek(path: str) -> Checkpoint:
+    """Reads only the step. Restoring checks what it reads, and an evaluation needs no optimizer's state."""
+    with contextlib.suppress(*_READER_ERRORS):
+        return _with_step(path, tf.train.NewCheckpointReader(path))
+    return verify(path)
+
+
 def checksums(path: str) -> bytes:
     """Returns bytes that tell this checkpoint from any other: its index, which has each tensor's CRC."""
     try:
@@ -65,12 +73,15 @@ def checksums(path: str) -> bytes:
 
 def _read_whole(path: str) -> Checkpoint:
     reader = tf.train.NewCheckpointReader(path)
-    types = reader.get_variable_to_dtype_map()
-    for name, dtype in types.items():
+    for name, dtype in reader.get_variable_to_dtype_map().items():
         if dtype != tf.variant:  # A saved iterator, which Python cannot read.
             reader.get_tensor(name)
-    step = int(reader.get_tensor("global_step")) if "global_step" in types else step_in_name(path)
-    return Checkpoint(path, step)
+    return _with_step(path, reader)
+
+
+def _with_step(path: str, reader: Any) -> Checkpoint:
+    has_step = reader.has_tensor("global_step")
+    return Checkpoint(path, int(reader.get_tensor("global_step")) if has_step else step_in_name(path))
 
 
 def _read_files(path: str) -> None:

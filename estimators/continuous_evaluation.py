@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from estimators import checkpoints
-from estimators.checkpoints import Checkpoint, UnreadableCheckpointError
+from estimators.checkpoints import UnreadableCheckpointError
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.evaluation import Evaluation, Evaluator
@@ -54,64 +54,69 @@ def continuous_results(
     def is_due(path: str) -> bool:
         return time.monotonic() >= not_before or is_last(checkpoints.step_in_name(path))
 
+    watcher = _Watcher(checkpoint_dir or estimator.model_dir, timeout)
     with contextlib.closing(Evaluator(estimator, evaluations)) as evaluator:
-        for checkpoint in _new_checkpoints(checkpoint_dir or estimator.model_dir, timeout, is_due):
+        while path := watcher.wait(is_due):
             started = time.monotonic()
-            try:
+            with watcher.trying(path):
+                checkpoint = checkpoints.peek(path)
                 if lines := evaluator.evaluate_if_new(checkpoint):
                     not_before = started + min_interval
                     yield from lines
-            except UnreadableCheckpointError as error:
-                log.warning("%s Skipping it.", error)
-                continue
-            if is_last(checkpoint.step):
-                log.info("That was the last step.")
-                return
+                if is_last(checkpoint.step):
+                    log.info("That was the last step.")
+                    return
     log.info("No new checkpoint for %g s; stopping.", timeout)
 
 
 def wait_for_checkpoint(model_dir: str, timeout: float | None = None) -> str:
     """Returns the newest whole checkpoint, waiting for a trainer's first one if need be."""
-    return next(_new_checkpoints(model_dir, timeout, lambda path: True)).path
-
-
-def _new_checkpoints(
-    model_dir: str, timeout: float | None, is_due: Callable[[str], bool]
-) -> Iterator[Checkpoint]:
-    """Yields the newest whole checkpoint whenever that changes. Yielding none at all is an error."""
-    watcher = _Watcher(model_dir)
-    found_any = False
-    while checkpoint := watcher.wait(timeout, is_due):
-        found_any = True
-        yield checkpoint
-    if not found_any:
-        raise UsageError(
-            f"No checkpoint appeared in {model_dir} within {timeout:g} s. "
-            "Check model_dir, and that a trainer is writing to it."
-        )
+    watcher = _Watcher(model_dir, timeout)
+    while True:
+        path = str(watcher.wait(lambda path: True))
+        with watcher.trying(path):
+            return checkpoints.verify(path).path
 
 
 class _Watcher:
-    def __init__(self, model_dir: str) -> None:
-        self._model_dir = model_dir
+    def __init__(self, model_dir: str, timeout: float | None) -> None:
+        self._model_dir, self._timeout = model_dir, timeout
         self._current: str | None = None
         self._unreadable: dict[str, object] = {}  # Path -> the state of its files when it was tried.
+        self._waiting_since = time.monotonic()
 
-    def wait(self, timeout: float | None, is_due: Callable[[str], bool]) -> Checkpoint | None:
-        started = time.monotonic()
+    def wait(self, is_due: Callable[[str], bool]) -> str | None:
+        """Returns the next checkpoint to try; None after the timeout, which is an error before the first."""
         announced = False
-        while True:
-            path = self._newest_untried()
-            if path is None and timeout is not None and time.monotonic() - started >= timeout:
-                return None
-            if path is not None and is_due(path):
-                if checkpoint := self._try(path):
-                    return checkpoint
-                continue
+        while (path := self._newest_untried()) is None or not is_due(path):
+            if (
+                path is None
+                and self._timeout is not None
+                and time.monotonic() - self._waiting_since >= self._timeout
+            ):
+                break
             if not announced:
                 log.info("Waiting for a new checkpoint in %s.", self._model_dir)
                 announced = True
             time.sleep(_POLL_SECS)
+        if not path and not self._current:
+            raise UsageError(
+                f"No checkpoint appeared in {self._model_dir} within {self._timeout:g} s. "
+                "Check model_dir, and that a trainer is writing to it."
+            )
+        return path
+
+    @contextlib.contextmanager
+    def trying(self, path: str) -> Iterator[None]:
+        """Skips the rest of the block if the checkpoint turns out to be unreadable."""
+        sizes = checkpoints.file_sizes(path)
+        try:
+            yield
+        except UnreadableCheckpointError as error:
+            log.warning("%s Skipping it.", error)
+            self._unreadable[path] = sizes
+        else:
+            self._current, self._waiting_since = path, time.monotonic()
 
     def _newest_untried(self) -> str | None:
         for path in checkpoints.candidates(self._model_dir):
@@ -121,14 +126,3 @@ class _Watcher:
             if self._unreadable.get(path) != checkpoints.file_sizes(path):
                 return path
         return None
-
-    def _try(self, path: str) -> Checkpoint | None:
-        sizes = checkpoints.file_sizes(path)
-        try:
-            checkpoint = checkpoints.verify(path)
-        except UnreadableCheckpointError as error:
-            log.warning("%s Skipping it.", error)
-            self._unreadable[path] = sizes
-            return None
-        self._current = path
-        return checkpoint

@@ -157,7 +157,7 @@ def test_a_checkpoint_that_vanishes_is_skipped(model_dir, while_waiting, capsys)
     estimators.evaluate_continuously(
         tiny.make_estimator(model_dir), [Evaluation(vanishing_input)], last_step=3
     )
-    assert evaluated_steps(model_dir) == [3]
+    assert evaluated_steps(model_dir) == [1, 3]  # Without the second, the first was the newest.
     assert "model.ckpt-2 is damaged or gone" in capsys.readouterr().err
 
 

@@ -193,7 +193,8 @@ import json, os
 import tensorflow as tf
 
 images = tf.placeholder(tf.float32, [2, 17, 17, 128])
-total = tf.reduce_sum(tf.exp(tf.nn.conv2d(images, tf.ones([1, 1, 128, 128]), [1] * 4, "SAME")) * 2 + 1)
+kernel = tf.random_normal([1, 1, 128, 128])
+total = tf.reduce_sum(tf.exp(tf.nn.conv2d(images, kernel, [1] * 4, "SAME")) * 2 + 1)
 metadata = tf.RunMetadata()
 feed = {images: [[[[0] * 128] * 17] * 17] * 2}
 value = tf.Session().run(total, feed, tf.RunOptions(output_partition_graphs=True), metadata)
