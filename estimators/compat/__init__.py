@@ -39,7 +39,7 @@ def install(tf1: bool = False) -> None:
     Further calls do nothing.
 
     Args:
-        tf1: Also do what `tf1-run` does, for the rest of the process: turn TF2 behaviour off, and make
+        tf1: As `tf1-run` does, and for the rest of the process, also turn TF2 behaviour off, and make
             later `import tensorflow` statements in your code give TF1.
 
     Raises:

@@ -12,7 +12,7 @@ import functools
 
 import numpy as np
 
-# With these and infinity, rounding errors are about the least that F(4, 3) can have (arXiv 1803.10986).
+# And infinity. Points near 1 in size keep the rounding errors small.
 _WINOGRAD_POINTS = (0, 1, -1, 0.5, -2)
 
 
