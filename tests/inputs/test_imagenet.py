@@ -82,6 +82,7 @@ def test_fake_data_needs_no_files():
     assert (len(fake), set(fake)) == (30, {0, 1, 2})
 
 
+@pytest.mark.slow
 def test_cropping_while_decoding_keeps_the_distribution(tmp_path):
     rows, columns = np.mgrid[:120, :120]
     coordinates = np.stack([rows + 60, columns + 60, rows * 0 + 60], -1).astype(np.uint8)

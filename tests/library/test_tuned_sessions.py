@@ -204,6 +204,7 @@ print(json.dumps(found))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "env", "expected"),
     [
