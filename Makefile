@@ -22,7 +22,7 @@ test-slow: $(READY)
 	$(PYTEST) -m slow
 
 test-library: $(READY)
-	$(PYTEST) -m "not slow" tests/library tests/shards
+	$(PYTEST) -m "not slow" tests/library tests/replicas
 
 lint: $(READY)
 	$(BIN)/ruff check .

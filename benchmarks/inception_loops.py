@@ -38,7 +38,7 @@ class _Job:
             self.estimator.evaluate(self.eval_input)
 
     def our_following(self, watched: str) -> Iterator[Any]:
-        from estimators.continuous_evaluation import continuous_results
+        from estimators.loops.continuous_evaluation import continuous_results
 
         evaluations = [estimators.Evaluation(self.eval_input, name="following")]
         return continuous_results(self.estimator, evaluations, None, None, 0, watched)
@@ -51,7 +51,7 @@ class _Job:
 
 
 def _job(tune: bool, records: str, model_dir: str) -> _Job:
-    from bin.support import inception_modes
+    from bin.programs import inception_modes
     from input_pipelines.imagenet import InputPipeline
 
     settings = InceptionParams(

@@ -27,7 +27,9 @@ OLD_CLASSES, NEW_CLASSES = range(5), range(5, 10)
 
 def write_folders(idx_dir: str, root: pathlib.Path, classes: range, per_class: dict[str, int]) -> None:
     """Writes the first images of each class as `<split>/<class>/<row>.png`."""
-    from input_pipelines import idx_files  # It loads TensorFlow, which run_command has to quieten first.
+    from input_pipelines.images import (
+        idx_files,  # It loads TensorFlow, which run_command has to quieten first.
+    )
 
     paths = idx_files.find(idx_dir)
     if len(paths) != 4:

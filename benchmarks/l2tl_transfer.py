@@ -56,7 +56,7 @@ def write_data_set(folder: pathlib.Path, class_names: Sequence[str], splits: Map
     """`bin.make_records` cuts splits by fractions; an experiment needs exact ones."""
     import tensorflow as tf
 
-    from input_pipelines import imagenet_records
+    from input_pipelines.tfrecord import imagenet_records
 
     if (folder / dataset_info.FILE_NAME).exists():
         return
@@ -75,7 +75,7 @@ def write_data_set(folder: pathlib.Path, class_names: Sequence[str], splits: Map
 
 
 def make_data(fashion_mnist_dir: str, work_dir: pathlib.Path, seeds: Sequence[int]) -> None:
-    from input_pipelines import idx_files
+    from input_pipelines.images import idx_files
 
     arrays = {key: idx_files.read_array(path) for key, path in idx_files.find(fashion_mnist_dir).items()}
     images, labels = arrays["train", "images"], arrays["train", "labels"]

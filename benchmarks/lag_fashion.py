@@ -22,7 +22,7 @@ _FLAGS = (
 def write_images(folder: pathlib.Path) -> None:
     from PIL import Image
 
-    from input_pipelines import idx_files
+    from input_pipelines.images import idx_files
 
     sample = pathlib.Path(idx_files.__file__).with_name("fashion_mnist_sample")
     for split, stem in (("train", "train"), ("test", "t10k")):

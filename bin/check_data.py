@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.common import flags
 from params import label_map
 from params.detection import pipeline, typed
 from params.detection.data import InputReader

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import estimators
 from bin import inception_main, make_records
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from estimators.console import log
 from params import dataset_info
 from params.common import TuningParams
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.path.join(settings.output_dir, name) for name in ("records", "model", "export", "predictions.png")
     )
     device_flags.load_tensorflow(settings)
-    from bin.support import prediction_sheet
+    from bin.programs import prediction_sheet
     from estimators import files
 
     if not files.gfile.exists(os.path.join(records, dataset_info.FILE_NAME)):

@@ -9,7 +9,7 @@ photos/a.jpg becomes drawn/a_detections.png, and a line of drawn/detections.json
 from collections.abc import Sequence
 
 import estimators
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from params import label_map
 from params.detection_tools import DrawDetectionsParams
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     labels = label_map.load(settings.label_map_path) if settings.label_map_path else None
     device_flags.load_tensorflow(settings)
 
-    from bin.support.detection_pictures import draw_all
+    from bin.programs.detection.detection_pictures import draw_all
 
     draw_all(settings, labels)
 

@@ -17,9 +17,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import estimators
-from bin.support import device_flags
-from bin.support import flags as flag_parser
-from estimators import UsageError, cluster
+from bin.common import device_flags
+from bin.common import flags as flag_parser
+from estimators import UsageError
+from estimators.distributed import cluster
 from params import keras_config
 from params.keras_finetune import DEFAULT_CONFIG, FinetuneFlags
 
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     cluster.member()  # Refuses a bad TF_CONFIG before TensorFlow loads.
     device_flags.load_tensorflow(flags)
-    from bin.support import keras_modes
+    from bin.programs import keras_modes
 
     keras_modes.run(flags, keys)
 

@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.common import flags
 from params.detection import pipeline
 from params.detection.flags import ExportParams
 
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         pipeline.model_of(configs)
 
     estimators.install()
-    from bin.support import detection_export
+    from bin.programs.detection import detection_export
 
     detection_export.export(configs, settings)
 

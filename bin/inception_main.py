@@ -9,7 +9,7 @@ Running a command again resumes it. Sizes and classes come from the data and fro
 from collections.abc import Sequence
 
 import estimators
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from estimators import Device, UsageError
 from params.inception import InceptionParams
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     _check_shards(settings, device)
 
     device_flags.load_tensorflow(settings)
-    from bin.support import inception_modes
+    from bin.programs import inception_modes
 
     inception_modes.run(given, device)
 

@@ -10,7 +10,7 @@ Running a command again resumes it. The defaults below are the ResNet's.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import l2tl_command
+from bin.programs.l2tl import l2tl_command
 from params.l2tl import JointParams
 
 

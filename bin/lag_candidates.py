@@ -8,7 +8,7 @@ Each row has the original, the low-resolution input, and --ncand outputs with mo
 from collections.abc import Sequence
 
 import estimators
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from params.lag import LagCandidatesParams
 
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     indices = settings.sample_indices()
 
     device_flags.load_tensorflow(settings)
-    from bin.support import lag_outputs
+    from bin.programs.lag import lag_outputs
 
     lag_outputs.draw_candidates(settings, indices)
 

@@ -9,7 +9,7 @@ import json
 from collections.abc import Sequence
 
 import estimators
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from params.lag import LagEvalParams
 
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = LagEvalParams(**flags.parse(LagEvalParams, argv, __doc__, required=("ckpt",)))
 
     device_flags.load_tensorflow(settings)
-    from bin.support import lag_outputs
+    from bin.programs.lag import lag_outputs
 
     print(json.dumps(lag_outputs.evaluate(settings)))
 

@@ -10,7 +10,7 @@ Running a command again resumes it.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import device_flags, flags
+from bin.common import device_flags, flags
 from params.lag import LagMainParams
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = LagMainParams(**given)
 
     device_flags.load_tensorflow(settings)
-    from bin.support import lag_runs
+    from bin.programs.lag import lag_runs
 
     lag_runs.train(settings, given)
 

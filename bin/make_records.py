@@ -10,7 +10,7 @@ or Pascal VOC XML annotations.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.common import flags
 from params.make_records import MakeRecordsParams
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     given = flags.parse(MakeRecordsParams, argv, __doc__, required=("input_dir", "output_dir"))
     settings = MakeRecordsParams(**given)
 
-    from input_pipelines.record_writer import make_records
+    from input_pipelines.tfrecord.record_writer import make_records
 
     make_records(settings)
 

@@ -7,7 +7,7 @@ python -m bin.make_records --input_dir=scenes --output_dir=records
 from collections.abc import Sequence
 
 import estimators
-from bin.support import flags
+from bin.common import flags
 from params.detection_tools import MakeScenesParams
 
 

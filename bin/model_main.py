@@ -9,7 +9,8 @@ Running a command again resumes it. With --checkpoint_dir, it only evaluates.
 from collections.abc import Sequence
 
 import estimators
-from bin.support import detection_plan, device_flags, flags
+from bin.common import device_flags, flags
+from bin.programs.detection import detection_plan
 from params.detection.flags import ModelMainParams
 
 _EVAL_NAME_IN_TRAINING = "0"  # The original numbers its eval specs.
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     plan = detection_plan.make(settings, trains=not settings.checkpoint_dir, evaluates=True)
 
     device_flags.load_tensorflow(settings)
-    from bin.support.detection_modes import Job
+    from bin.programs.detection.detection_modes import Job
 
     job = Job(plan, estimators.Device())
     if settings.checkpoint_dir:

@@ -9,7 +9,8 @@ Running a command again resumes it. The second command follows the first, and ev
 from collections.abc import Sequence
 
 import estimators
-from bin.support import detection_plan, device_flags, flags
+from bin.common import device_flags, flags
+from bin.programs.detection import detection_plan
 from params.detection import pipeline
 from params.detection.flags import ModelTpuMainParams
 
@@ -28,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     device_flags.load_tensorflow(settings)
     import tensorflow.compat.v1 as tf
 
-    from bin.support.detection_modes import Job
+    from bin.programs.detection.detection_modes import Job
 
     job = Job(plan, device, tf.estimator.tpu.TPUConfig(settings.iterations_per_loop, settings.num_shards))
     if trains:

@@ -14,17 +14,17 @@ from estimators.errors import Error, Interrupted, NonFiniteLossError, RepairErro
 from estimators.tuning import tune
 
 if TYPE_CHECKING:
-    from estimators.continuous_evaluation import evaluate_continuously, wait_for_checkpoint
-    from estimators.divergence import name_loss_terms
-    from estimators.evaluation import EXAMPLE_MEAN_LOSS, Evaluation, evaluate
-    from estimators.moving_averages import moving_average_scaffold, update_moving_averages
-    from estimators.saved_settings import load_settings
-    from estimators.serving import export, predict
-    from estimators.sharding import shard
-    from estimators.summaries import scalar_host_call
-    from estimators.tpu_check import check_tpu
-    from estimators.training import Training, train, train_and_evaluate
-    from estimators.warm_start import WarmStart
+    from estimators.checkpoints.moving_averages import moving_average_scaffold, update_moving_averages
+    from estimators.checkpoints.saved_settings import load_settings
+    from estimators.checkpoints.warm_start import WarmStart
+    from estimators.distributed.replicas import shard
+    from estimators.distributed.tpu_check import check_tpu
+    from estimators.hooks.divergence import name_loss_terms
+    from estimators.hooks.summaries import scalar_host_call
+    from estimators.loops.continuous_evaluation import evaluate_continuously, wait_for_checkpoint
+    from estimators.loops.evaluation import EXAMPLE_MEAN_LOSS, Evaluation, evaluate
+    from estimators.loops.serving import export, predict
+    from estimators.loops.training import Training, train, train_and_evaluate
 
 __all__ = [
     "EXAMPLE_MEAN_LOSS",
@@ -57,31 +57,38 @@ __all__ = [
     "wait_for_checkpoint",
 ]
 
-_MODULES_THAT_NEED_TENSORFLOW = (
-    "divergence",
-    "evaluation",
-    "continuous_evaluation",
-    "moving_averages",
-    "saved_settings",
-    "serving",
-    "sharding",
-    "summaries",
-    "tpu_check",
-    "training",
-    "warm_start",
-)
+# The names that need TensorFlow, and the module that has each.
+_LAZY_NAMES = {
+    "EXAMPLE_MEAN_LOSS": "loops.evaluation",
+    "Evaluation": "loops.evaluation",
+    "Training": "loops.training",
+    "WarmStart": "checkpoints.warm_start",
+    "check_tpu": "distributed.tpu_check",
+    "evaluate": "loops.evaluation",
+    "evaluate_continuously": "loops.continuous_evaluation",
+    "export": "loops.serving",
+    "load_settings": "checkpoints.saved_settings",
+    "moving_average_scaffold": "checkpoints.moving_averages",
+    "name_loss_terms": "hooks.divergence",
+    "predict": "loops.serving",
+    "scalar_host_call": "hooks.summaries",
+    "shard": "distributed.replicas",
+    "train": "loops.training",
+    "train_and_evaluate": "loops.training",
+    "update_moving_averages": "checkpoints.moving_averages",
+    "wait_for_checkpoint": "loops.continuous_evaluation",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        install()
-        for module_name in _MODULES_THAT_NEED_TENSORFLOW:
-            module = importlib.import_module(f"{__name__}.{module_name}")
-            if hasattr(module, name):
-                globals()[name] = getattr(module, name)
-                return globals()[name]
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "progressive":
+        return importlib.import_module(f"{__name__}.progressive")
+    if name not in _LAZY_NAMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    install()
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return [*__all__, "progressive"]

@@ -8,9 +8,9 @@ from typing import Any
 
 import psutil
 
-from estimators import cluster
 from estimators.compat import install
 from estimators.console import log
+from estimators.distributed import cluster
 from estimators.errors import UsageError
 
 

@@ -143,3 +143,27 @@ def reason(error: tf.errors.OpError) -> str:
     lines = [line.strip() for line in error.message.splitlines() if line.strip()]
     before_marker = [lines[i - 1] for i, line in enumerate(lines) if i and line.startswith("[[")]
     return (before_marker or lines or [type(error).__name__])[0].rstrip(".")
+
+
+@contextlib.contextmanager
+def published_together(output_dir: str) -> Iterator[str]:
+    """Yields a folder whose files move to `output_dir` only if all goes well."""
+    draft_dir = os.path.join(output_dir, ".unfinished")
+    with output_directory(output_dir, "output_dir"), writing(output_dir):
+        remove(draft_dir)  # From a run that was killed.
+        gfile.makedirs(draft_dir)
+        try:
+            yield draft_dir
+            _move_content(draft_dir, output_dir)
+        finally:
+            remove(draft_dir)
+
+
+def _move_content(source_dir: str, target_dir: str) -> None:
+    for name in names_in(source_dir):
+        source, target = os.path.join(source_dir, name), os.path.join(target_dir, name)
+        if not is_local(source) and gfile.isdir(source):  # Not every bucket renames folders.
+            gfile.makedirs(target)
+            _move_content(source, target)
+        else:
+            gfile.rename(source, target, overwrite=True)

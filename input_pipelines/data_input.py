@@ -6,8 +6,9 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-from input_pipelines import l2tl_preprocessing, l2tl_streams, shards
-from input_pipelines.records import Dataset
+from input_pipelines.l2tl import l2tl_preprocessing, l2tl_streams
+from input_pipelines.tfrecord import shards
+from input_pipelines.tfrecord.records import Dataset
 from params.l2tl import NO_DATA, num_classes_map
 
 __all__ = ["ImageNetInput", "num_classes_map"]

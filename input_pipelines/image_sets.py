@@ -5,9 +5,9 @@ import tensorflow.compat.v1 as tf
 from estimators import files
 from estimators.errors import UsageError, did_you_mean
 from estimators.progressive import DataSet
-from input_pipelines import image_folder, named_records
-from input_pipelines.image_source import ImageSource
-from input_pipelines.records import Dataset
+from input_pipelines.lag import image_folder, named_records
+from input_pipelines.lag.image_source import ImageSource
+from input_pipelines.tfrecord.records import Dataset
 from params.fields import checked
 from params.lag import ImageSetParams
 

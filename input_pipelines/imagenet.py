@@ -6,17 +6,11 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators.distributed.transpose import tensor_transform_fn
 from estimators.errors import UsageError
-from estimators.layout import tensor_transform_fn
-from input_pipelines import (
-    decoding,
-    imagenet_records,
-    inception_preprocessing,
-    records,
-    shards,
-    vgg_preprocessing,
-)
-from input_pipelines.records import Dataset
+from input_pipelines.inception import inception_preprocessing, vgg_preprocessing
+from input_pipelines.tfrecord import decoding, imagenet_records, records, shards
+from input_pipelines.tfrecord.records import Dataset
 from params.fields import from_params
 from params.inception import IMAGENET_EVAL_IMAGES, InceptionParams
 

@@ -10,7 +10,7 @@ import tf_slim as slim
 
 import estimators
 from estimators.console import log
-from estimators.layout import tensor_transform_fn
+from estimators.distributed.transpose import tensor_transform_fn
 from model_fns import classification
 from model_fns.nets.inception_v4 import EndPoints, inception_v4, inception_v4_arg_scope
 from params.fields import from_params

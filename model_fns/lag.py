@@ -7,8 +7,9 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import cluster, devices
+from estimators import devices
 from estimators.checkpoints import Checkpoint
+from estimators.distributed import cluster
 from estimators.errors import UsageError
 from estimators.progressive import (
     AttrDict,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from estimators import moving_averages
+from estimators.checkpoints import moving_averages
 from model_fns.nets import lag as net
 from model_fns.nets.resampling import down, up
 

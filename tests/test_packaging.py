@@ -66,7 +66,7 @@ def test_a_wheel_trains_and_a_git_url_installs_the_same_files(tmp_path):
     def python(*arguments):
         return run(sys.executable, *arguments, cwd=tmp_path, PYTHONPATH=str(from_wheel))
 
-    assert python("-c", "import bin.support; print(bin.support.__file__)").startswith(str(from_wheel))
+    assert python("-c", "import bin.common; print(bin.common.__file__)").startswith(str(from_wheel))
     runner = "import importlib.metadata as m; m.entry_points(group='console_scripts')['tf1-run'].load()()"
     assert "usage: tf1-run" in python("-c", runner, "--help")
     python(

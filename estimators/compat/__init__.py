@@ -7,7 +7,7 @@ import importlib
 import threading
 import warnings
 
-from estimators.compat import legacy_keras
+from estimators.compat.required import legacy_keras
 from estimators.console import no_loading_notices
 from estimators.errors import RepairError
 
@@ -16,16 +16,16 @@ NEWEST_TESTED = (2, 22)
 
 # In order: (what the repair brings back, the module of this package whose `repair` does it).
 _REPAIRS = (
-    ("tf.keras as Keras 2", "legacy_keras"),
-    ("the names that tf-slim imports", "slim_names"),
-    ("the threads of slim's training loop", "supervisor_threads"),
-    ("distribute.estimator_training", "estimator_training"),
-    ("tpu.session_support", "session_support"),
-    ("tpu.tpu_embedding", "tpu_embedding"),
-    ("tf.estimator", "estimator_api"),
-    ("tf.contrib", "contrib_modules"),
-    ("the sessions that `tune` speeds up", "tuned_sessions"),
-    ("eager convolutions beside oneDNN", "eager_convolutions"),
+    ("tf.keras as Keras 2", "required.legacy_keras"),
+    ("the names that tf-slim imports", "required.slim_names"),
+    ("the threads of slim's training loop", "required.supervisor_threads"),
+    ("distribute.estimator_training", "required.estimator_training"),
+    ("tpu.session_support", "required.session_support"),
+    ("tpu.tpu_embedding", "required.tpu_embedding"),
+    ("tf.estimator", "required.estimator_api"),
+    ("tf.contrib", "contrib.importer"),
+    ("the sessions that `tune` speeds up", "speed.tuned_sessions"),
+    ("eager convolutions beside oneDNN", "speed.eager_convolutions"),
 )
 
 _lock = threading.RLock()

@@ -23,7 +23,7 @@ def apply(num_replicas: int | None) -> None:
 
 
 def _shard_every_estimator(num_replicas: int) -> None:
-    from estimators.sharding import shard
+    from estimators.distributed.replicas import shard
 
     def sharding(initialize: Any, is_outermost: Callable[[Any], bool]) -> Any:
         @functools.wraps(initialize)

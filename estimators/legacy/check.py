@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from estimators.compat.contrib_table import NOT_SUPPLIED
+from estimators.compat.contrib.table import NOT_SUPPLIED
 from estimators.console import printable
 from estimators.errors import UsageError, did_you_mean
 from estimators.legacy import imports, used_names
@@ -64,7 +64,7 @@ def _problems_in(file: str) -> Iterator[tuple[int, str]]:
 def problem_with(dotted: str) -> str | None:
     """Looks a name up as a program under the runner would, and says what is wrong with it, if anything."""
     tf1 = imports.load_tensorflow()
-    from estimators.compat.tpu_embedding import Removed
+    from estimators.compat.required.tpu_embedding import Removed
 
     root, *attributes = dotted.split(".")
     found: Any = tf1 if root == "tensorflow" else importlib.import_module(root)

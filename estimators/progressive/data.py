@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records
 from estimators.errors import UsageError
+from estimators.hooks import bad_records
 from estimators.progressive import hardware
 
 

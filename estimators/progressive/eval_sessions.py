@@ -6,7 +6,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints, variables
+from estimators import checkpoints
+from estimators.checkpoints import variables
 from estimators.console import no_deprecation_notices
 from estimators.progressive import hardware, stages
 

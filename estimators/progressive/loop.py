@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import cluster, files, saved_settings
-from estimators.checkpoints import Checkpoint
+from estimators import files
+from estimators.checkpoints import Checkpoint, saved_settings
 from estimators.console import log
 from estimators.devices import Device
-from estimators.divergence import name_loss_terms
+from estimators.distributed import cluster
 from estimators.errors import UsageError
+from estimators.hooks.divergence import name_loss_terms
+from estimators.loops.training_run import TrainingRun, open_run
 from estimators.progressive import data, hardware, report, stages
 from estimators.progressive.data import DataSet
 from estimators.progressive.schedule import KIMG, TrainPhase, TrainSchedule
 from estimators.signals import StopSignals
-from estimators.training_run import TrainingRun, open_run
 
 if TYPE_CHECKING:
     from estimators.progressive.model import Model, ModelPro

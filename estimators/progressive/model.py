@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints, files, variables
+from estimators import checkpoints, files
+from estimators.checkpoints import variables
 from estimators.console import log, printable
 from estimators.errors import Error, UsageError
+from estimators.loops.lock import TrainerClaim
 from estimators.progressive import eval_sessions, loop, stages
 from estimators.progressive.data import DataSet
 from estimators.progressive.eval_sessions import EvalSession, EvalSessionPro
 from estimators.progressive.options import TrainOptions
 from estimators.progressive.schedule import TrainPhase, TrainSchedule, phase_in_stage
-from estimators.trainer_claim import TrainerClaim
 
 M = TypeVar("M", bound="Model")
 

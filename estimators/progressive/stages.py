@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints, files, variables
-from estimators.checkpoints import Checkpoint
+from estimators import checkpoints, files
+from estimators.checkpoints import Checkpoint, variables
 from estimators.console import log
 from estimators.errors import UsageError, first_few
 

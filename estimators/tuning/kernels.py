@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators.compat import tuned_sessions
+from estimators.compat.speed import tuned_sessions
 from estimators.tuning import eigen
 from estimators.tuning.convolutions import Direct, Geometry, Lines, Pointwise, Squares, Tiled
 

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import tuning
-from estimators.compat import tuned_sessions
+from estimators.compat.speed import tuned_sessions
 from estimators.tuning import kernels, memory, processor
 
 _MOST_CONSTANT_BYTES = 3 << 29  # A GraphDef holds 2 GiB.

@@ -13,11 +13,11 @@ import tensorflow as tf
 from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, first_few
-from input_pipelines import image_files
 from input_pipelines.detection import coco_json, voc_xml
 from input_pipelines.detection.annotations import AnnotatedImage
 from input_pipelines.detection.image_index import TEST, ImageIndex, split_in
-from input_pipelines.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images import image_files
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION
 from params.make_records import MakeRecordsParams
 
 _EXTENSIONS = {"coco": ".json", "voc": ".xml"}

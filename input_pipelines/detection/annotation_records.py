@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimators import bad_records, files
+from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
-from input_pipelines import image_files, labelled_images, shard_writer
+from estimators.hooks import bad_records
 from input_pipelines.detection import annotation_folder, annotations
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.detection.annotation_folder import AnnotatedImages
 from input_pipelines.detection.annotations import AnnotatedImage
-from input_pipelines.labelled_images import TRAIN, VALIDATION, Item
+from input_pipelines.images import image_files, labelled_images
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item
+from input_pipelines.tfrecord import shard_writer
 from params import label_map, text_proto
 from params.label_map import LabelMap
 from params.make_records import MakeRecordsParams
@@ -46,7 +48,7 @@ def write(input_format: str, settings: MakeRecordsParams) -> None:
 
     splits = _splits(source.splits, settings)
     serializer = _Serializer(labels, settings)
-    with shard_writer.published_together(settings.output_dir) as draft_dir:
+    with files.published_together(settings.output_dir) as draft_dir:
         counts = shard_writer.write_splits(draft_dir, splits, serializer, settings)
         files.write_atomically(os.path.join(draft_dir, label_map.FILE_NAME), map_text.encode())
     serializer.report()

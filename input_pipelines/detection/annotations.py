@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from input_pipelines.image_files import BadImageError, Jpeg
+from input_pipelines.images.image_files import BadImageError, Jpeg
 
 Edges = tuple[float, float, float, float]  # ymin, xmin, ymax, xmax
 

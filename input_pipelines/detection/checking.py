@@ -11,12 +11,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records, files
+from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError
-from estimators.progress import Progress
-from input_pipelines import image_files, shards
+from estimators.hooks import bad_records
+from estimators.hooks.progress import Progress
 from input_pipelines.detection.record_problems import Inspection, Inspector, Kind, Problem
+from input_pipelines.images import image_files
+from input_pipelines.tfrecord import shards
 from params import label_map as label_maps
 from params.label_map import LabelMap
 

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from estimators.errors import first_few
-from input_pipelines import image_files
-from input_pipelines.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images import image_files
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION
 
 TEST = "test"
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
-from input_pipelines import decoding, records, shards
 from input_pipelines.detection import augmentation, checking, examples, record_keys
-from input_pipelines.records import Dataset
+from input_pipelines.tfrecord import decoding, records, shards
+from input_pipelines.tfrecord.records import Dataset
 from params import label_map
 from params.common import ReaderParams
 from params.detection import pipeline

@@ -14,10 +14,10 @@ from PIL import Image
 from estimators import files
 from estimators.console import log
 from estimators.errors import UsageError
-from estimators.progress import Progress
-from input_pipelines import idx_files, labelled_images, shard_writer
+from estimators.hooks.progress import Progress
 from input_pipelines.detection.annotations import Box
-from input_pipelines.labelled_images import TRAIN, VALIDATION, LabelledImages
+from input_pipelines.images import idx_files, labelled_images
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION, LabelledImages
 from params.detection_tools import MakeScenesParams
 
 _ITEM_SIDES = (0.28, 0.5)  # As shares of the scene's side.
@@ -40,7 +40,7 @@ def make_scenes(settings: MakeScenesParams) -> None:
             f"{settings.output_dir} has a {min(existing)} folder already. Use another output_dir."
         )
     source = labelled_images.only_classes(idx_files.read(input_dir), settings.classes)
-    with shard_writer.published_together(settings.output_dir) as draft_dir:
+    with files.published_together(settings.output_dir) as draft_dir:
         for split, count in counts.items():
             if not source.splits.get(split):
                 raise UsageError(f"{input_dir} has no {split} images. Add the train- and t10k- files.")

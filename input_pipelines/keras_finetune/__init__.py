@@ -10,10 +10,10 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION
 from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.batches import Reader, serving_input_fn
-from input_pipelines.labelled_images import TRAIN, VALIDATION
-from input_pipelines.records import Dataset
+from input_pipelines.tfrecord.records import Dataset
 from params import keras_config
 
 __all__ = ["get_Mura", "get_tfrecord", "input_fn", "serving_input_fn"]

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from estimators import bad_records, cluster
-from input_pipelines import records
+from estimators.distributed import cluster
+from estimators.hooks import bad_records
+from input_pipelines.images.labelled_images import Item
 from input_pipelines.keras_finetune import examples
 from input_pipelines.keras_finetune.examples import Records
 from input_pipelines.keras_finetune.sources import Split
-from input_pipelines.labelled_images import Item
-from input_pipelines.records import Dataset
+from input_pipelines.tfrecord import records
+from input_pipelines.tfrecord.records import Dataset
 from params.common import ReaderParams
 
 _CHECKED_FILES = 64

@@ -10,12 +10,14 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from estimators import bad_records, files
+from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
-from input_pipelines import class_folders, file_patterns, image_files, shards
+from estimators.hooks import bad_records
+from input_pipelines.images import class_folders, file_patterns, image_files
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item
 from input_pipelines.keras_finetune.examples import Records
-from input_pipelines.labelled_images import TRAIN, VALIDATION, Item
+from input_pipelines.tfrecord import shards
 
 # How a file or folder may spell each split, in order of preference.
 PHASES = {TRAIN: ("train",), VALIDATION: ("valid", "eval", "validation", "val")}

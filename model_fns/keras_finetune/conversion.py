@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import variables
+from estimators.checkpoints import variables
 from estimators.compat import keras_model_fn
 from estimators.errors import UsageError, first_few
 from model_fns.keras_finetune import optimizers

@@ -11,7 +11,8 @@ from typing import Any
 import h5py
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints, files, variables
+from estimators import checkpoints, files
+from estimators.checkpoints import variables
 from estimators.console import log, printable
 from estimators.errors import UsageError, first_few
 

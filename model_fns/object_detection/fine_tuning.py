@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from estimators import UsageError, WarmStart, checkpoints, variables
+from estimators import UsageError, WarmStart, checkpoints
+from estimators.checkpoints import variables
 from estimators.console import log
 from params.detection import paths
 from params.detection.training import TrainConfig

@@ -11,8 +11,9 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import continuous_evaluation, files
+from estimators import files
 from estimators.console import log
+from estimators.loops import continuous_evaluation
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators.summaries import HostCall
+from estimators.hooks.summaries import HostCall
 from model_fns import classification
 from model_fns.nets import layers, resnet
 from model_fns.nets.small_convnet import small_convnet

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from estimators import bad_records
+from estimators.hooks import bad_records
 from input_pipelines.detection import augmentation, examples
 from model_fns.object_detection import model_lib
 from params import text_proto

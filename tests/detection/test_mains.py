@@ -10,7 +10,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from bin import model_main, model_tpu_main
-from estimators import Interrupted, UsageError, progress
+from estimators import Interrupted, UsageError
+from estimators.hooks import progress
 from tests.detection import records
 from tests.support import model_dirs
 

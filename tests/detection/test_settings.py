@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from bin import export_inference_graph, model_main
-from bin.support import detection_plan, detection_settings
+from bin.programs.detection import detection_plan, detection_settings
 from estimators import UsageError
 from model_fns.object_detection import model_lib
 from params import label_map

@@ -16,7 +16,7 @@ from PIL import Image
 
 import estimators
 from bin import demo, inception_main
-from bin.support import inception_modes, inception_settings
+from bin.programs import inception_modes, inception_settings
 from estimators import Device, UsageError
 from input_pipelines import imagenet
 from model_fns.inception_v4 import inception_model_fn

@@ -10,7 +10,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from bin import inception_main
-from bin.support import inception_modes
+from bin.programs import inception_modes
 from tests.support import short_inception, tpu
 
 

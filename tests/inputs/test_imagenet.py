@@ -7,8 +7,10 @@ import pytest
 import tensorflow.compat.v1 as tf
 from scipy import stats
 
-from estimators import UsageError, bad_records
-from input_pipelines import decoding, imagenet, imagenet_records, shards
+from estimators import UsageError
+from estimators.hooks import bad_records
+from input_pipelines import imagenet
+from input_pipelines.tfrecord import decoding, imagenet_records, shards
 from tests.support.images import FORMS, RGB, encode, png_that_claims, record, write_file, write_shard
 
 SMALL = {"width": 75, "height": 80, "num_classes": 50}

@@ -6,7 +6,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from input_pipelines import inception_preprocessing, vgg_preprocessing
+from input_pipelines.inception import inception_preprocessing, vgg_preprocessing
 from params.inception import InceptionParams
 
 NO_BOXES = np.zeros([0, 4], np.float32)

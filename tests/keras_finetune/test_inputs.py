@@ -10,8 +10,9 @@ import tensorflow.compat.v1 as tf
 from hypothesis import strategies as st
 
 from bin import make_records
-from estimators import UsageError, bad_records
-from input_pipelines import file_patterns, image_files
+from estimators import UsageError
+from estimators.hooks import bad_records
+from input_pipelines.images import file_patterns, image_files
 from input_pipelines.keras_finetune import get_Mura, get_tfrecord, input_fn, sources
 from tests.keras_finetune.support import class_record, write_photos
 from tests.support.images import (

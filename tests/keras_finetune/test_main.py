@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import estimators
 from estimators import UsageError
-from estimators.progress import Progress
+from estimators.hooks.progress import Progress
 from tests.keras_finetune.support import class_record, main, write_config, write_photos
 from tests.support import processes
 from tests.support.images import COLOURS, encode, patch, write_file, write_shard

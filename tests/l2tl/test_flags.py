@@ -5,7 +5,7 @@ import hypothesis.strategies as st
 import pytest
 
 from bin import finetune_main, l2tl_main
-from bin.support import l2tl_modes
+from bin.programs.l2tl import l2tl_modes
 from estimators import UsageError
 from params import resnet_params
 from params.l2tl import FinetuneParams, JointParams, settings_of

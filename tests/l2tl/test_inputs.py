@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from input_pipelines import l2tl_inputs, l2tl_preprocessing, l2tl_streams, shards
 from input_pipelines.data_input import ImageNetInput
+from input_pipelines.l2tl import l2tl_inputs, l2tl_preprocessing, l2tl_streams
+from input_pipelines.tfrecord import shards
 from params.l2tl import JointParams, settings_of
 from tests.support.images import encode, record, write_shard
 

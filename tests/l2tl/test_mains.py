@@ -12,7 +12,7 @@ from PIL import Image
 
 import estimators
 from bin import l2tl_main
-from bin.support import l2tl_modes
+from bin.programs.l2tl import l2tl_modes
 from estimators import UsageError
 from params import resnet_params
 from tests.golden import formula

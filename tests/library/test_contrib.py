@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow import contrib
 
-from estimators.compat import contrib_table
+from estimators.compat.contrib import table
 from tests.support import processes
 from tests.support.model_dirs import checkpoint_steps
 
@@ -46,10 +46,8 @@ def test_values_and_variable_names_are_those_of_tensorflow_1_15(values, case):
 
 
 def listed(module, written_here):
-    sources = contrib_table.PUBLIC[module]
-    chosen = [
-        source for source in sources if source.path.startswith(contrib_table.WRITTEN_HERE) == written_here
-    ]
+    sources = table.PUBLIC[module]
+    chosen = [source for source in sources if source.path.startswith(table.WRITTEN_HERE) == written_here]
     return {name for source in chosen for name in source.members or [f"{source.path}.*"]}
 
 
@@ -59,26 +57,22 @@ def test_the_coverage_table_in_the_manual_is_true():
     documented = {
         f"contrib.{module}": [set(re.findall("`(.+?)`", cell)) for cell in cells] for module, *cells in rows
     }
-    assert documented == {
-        module: [listed(module, False), listed(module, True)] for module in contrib_table.PUBLIC
-    }
+    assert documented == {module: [listed(module, False), listed(module, True)] for module in table.PUBLIC}
 
 
 def test_every_name_in_the_table_resolves():
-    for key, sources in contrib_table.ASSEMBLED.items():
+    for key, sources in table.ASSEMBLED.items():
         module = importlib.import_module(f"tensorflow.{key}")
         assert dir(module), key
         for name in (name for source in sources for name in source.members):
             assert getattr(module, name) is not None
-    for key, home in contrib_table.MOVED.items():
+    for key, home in table.MOVED.items():
         assert importlib.import_module(f"tensorflow.{key}") is importlib.import_module(home)
 
 
 def test_every_name_that_is_more_than_an_alias_is_called_in_a_test():
     tests = "".join(path.read_text() for path in [*HERE.glob("tf1_programs/*.py"), pathlib.Path(__file__)])
-    names = [
-        f"{module}.{name}" for module in contrib_table.PUBLIC for name in listed(module, written_here=True)
-    ]
+    names = [f"{module}.{name}" for module in table.PUBLIC for name in listed(module, written_here=True)]
     assert len(names) > 30
     assert [name for name in names if f"{name}(" not in tests] == []
 

@@ -7,7 +7,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import Evaluation, UsageError, continuous_evaluation
+from estimators import Evaluation, UsageError
+from estimators.loops import continuous_evaluation
 from tests.support import tiny_program as tiny
 from tests.support.model_dirs import eval_lines, flip_last_byte, scalars, write_checkpoint
 

@@ -10,7 +10,8 @@ import tf_slim as slim
 
 import estimators
 from estimators import compat
-from estimators.compat import modules, slim_names
+from estimators.compat import patches
+from estimators.compat.required import slim_names
 from tests.support import processes
 
 v1 = tf.compat.v1
@@ -84,7 +85,7 @@ def test_a_repair_that_does_not_fit_is_named(monkeypatch):
 
 
 def test_every_api_root_has_the_estimator_of_its_version():
-    for name, root in modules.api_roots().items():
+    for name, root in patches.api_roots().items():
         assert hasattr(root.estimator, "tpu") == name.endswith(".v1"), name
 
 

@@ -4,8 +4,9 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import Evaluation, UsageError, bad_records, checkpoints
-from estimators.evaluation import Evaluator
+from estimators import Evaluation, UsageError, checkpoints
+from estimators.hooks import bad_records
+from estimators.loops.evaluation import Evaluator
 from tests.support import tiny_program as tiny
 from tests.support.model_dirs import eval_lines, scalars
 

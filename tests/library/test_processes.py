@@ -19,8 +19,9 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import UsageError, trainer_claim
-from estimators.training_run import open_run
+from estimators import UsageError
+from estimators.loops import lock
+from estimators.loops.training_run import open_run
 from tests.support import processes
 from tests.support import tiny_program as tiny
 from tests.support.model_dirs import checkpoint_steps
@@ -86,12 +87,12 @@ def test_a_cluster_member_is_no_rival(model_dir, monkeypatch):
 
 @pytest.fixture
 def quick_claims(monkeypatch, model_dir):
-    monkeypatch.setattr(trainer_claim, "_RENEW_SECS", 0.05)
+    monkeypatch.setattr(lock, "_RENEW_SECS", 0.05)
     os.makedirs(model_dir)
 
 
 def claim_from_elsewhere(model_dir):
-    claim = trainer_claim.TrainerClaim(model_dir)
+    claim = lock.TrainerClaim(model_dir)
     claim._holder["host"] = "elsewhere"
     return claim
 
@@ -102,7 +103,7 @@ def test_a_trainer_on_another_machine_counts_while_it_renews_its_claim(model_dir
 
 
 def test_a_silent_trainer_is_displaced_and_may_not_save_again(model_dir, quick_claims, monkeypatch):
-    monkeypatch.setattr(trainer_claim, "_ABANDONED_SECS", 0.2)
+    monkeypatch.setattr(lock, "_ABANDONED_SECS", 0.2)
     silent = claim_from_elsewhere(model_dir)
     silent._write()
     assert tiny.train(model_dir, 1) == 1

@@ -6,7 +6,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.core.util import event_pb2
 
-from estimators.compat import session_support
+from estimators.compat.required import session_support
 from tests.support.model_dirs import checkpoint_steps
 
 

@@ -7,7 +7,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators.compat import internals, tuned_sessions
+from estimators.compat import internals
+from estimators.compat.speed import tuned_sessions
 from estimators.tuning import kernels, processor
 from tests.support import processes
 

@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 import estimators
-from bin.support import flags
+from bin.common import flags
 from estimators import UsageError, tuning
 from params.inception import InceptionParams
 from tests.detection import tiny

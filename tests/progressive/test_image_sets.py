@@ -7,8 +7,8 @@ import tensorflow.compat.v1 as tf
 
 from estimators import UsageError
 from estimators.progressive import as_iterator, data
-from input_pipelines import named_records
 from input_pipelines.image_sets import get_dataset, open_set
+from input_pipelines.lag import named_records
 from params.lag import ImageSetParams
 from tests.progressive.records import pixels, record
 from tests.support import images

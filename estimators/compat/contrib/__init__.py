@@ -1,1 +1,1 @@
-"""The parts of `tf.contrib` that nothing current has. Users reach them through `contrib_table`."""
+"""The parts of `tf.contrib` that nothing current has. Users reach them through `table`."""

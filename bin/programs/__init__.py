@@ -1,0 +1,1 @@
+"""What joins each program's model, inputs and settings."""

@@ -1,0 +1,1 @@
+"""The object detection commands."""

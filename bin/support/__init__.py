@@ -1,1 +1,0 @@
-"""What the commands share or delegate. Not public."""

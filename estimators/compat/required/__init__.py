@@ -1,0 +1,1 @@
+"""The patches that Estimator and tf-slim need. `install` applies all of them."""

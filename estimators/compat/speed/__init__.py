@@ -1,0 +1,1 @@
+"""The patches that only save time. No result depends on them."""

@@ -1,0 +1,1 @@
+"""Running one program on several devices or machines, and checking it for a TPU."""

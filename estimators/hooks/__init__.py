@@ -1,0 +1,1 @@
+"""What runs beside each step: saving, stopping, progress, summaries, and checks of the loss and the input."""

@@ -1,0 +1,1 @@
+"""Finding and reading image files, and data sets of labelled images."""

@@ -1,0 +1,86 @@
+"""Labelled images from folders: `[<split>/]<class>/**/<image>`."""
+
+import os
+import unicodedata
+
+from estimators import files
+from estimators.console import log, printable
+from estimators.errors import UsageError, did_you_mean, first_few
+from input_pipelines.images import image_files
+from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item, LabelledImages
+
+# In order of preference, in any case.
+_SPLIT_FOLDERS = {TRAIN: ("train", "training"), VALIDATION: ("validation", "valid", "val", "test", "testing")}
+
+
+def read(input_dir: str) -> LabelledImages:
+    images = {split: _images_by_class(folder) for split, folder in _split_folders(input_dir).items()}
+    class_names = sorted(images[TRAIN])
+    if len(class_names) < 2:
+        raise UsageError(
+            f"{input_dir} has images in {len(class_names)} class folder(s), and two or more are needed. "
+            "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>."
+        )
+    if all(any(name.lower() in names for names in _SPLIT_FOLDERS.values()) for name in class_names):
+        raise UsageError(
+            f"The images in {input_dir} lie directly in {' and '.join(class_names)}, so they have no class. "
+            "Put each in a folder named after its class: train/<class>/<image>."
+        )
+    indices = {name: index for index, name in enumerate(class_names)}
+    for name in images.get(VALIDATION, ()):
+        if name not in indices:
+            raise UsageError(
+                f"In {input_dir}, the class {name!r} has validation images but none for training. "
+                f"Add some, or rename or remove the folder.{did_you_mean(name, class_names)}"
+            )
+    splits = {
+        split: [
+            Item(os.path.relpath(path, input_dir), indices[name])
+            for name in sorted(paths)
+            for path in paths[name]
+        ]
+        for split, paths in images.items()
+    }
+    return LabelledImages(
+        class_names, splits, lambda key: image_files.read_jpeg(os.path.join(input_dir, key))
+    )
+
+
+def _subfolders(directory: str) -> list[str]:
+    return [
+        name
+        for name in image_files.visible_names(directory)
+        if files.gfile.isdir(os.path.join(directory, name))
+    ]
+
+
+def _split_folders(input_dir: str) -> dict[str, str]:
+    folders = {name.lower(): name for name in _subfolders(input_dir)}
+    found = {}
+    for split, spellings in _SPLIT_FOLDERS.items():
+        if present := [folders[spelling] for spelling in spellings if spelling in folders]:
+            found[split] = present[0]
+    # A folder `train` that holds images and no folders is a class of vehicles.
+    if TRAIN not in found or not _subfolders(os.path.join(input_dir, found[TRAIN])):
+        return {TRAIN: input_dir}
+    if unused := sorted(set(folders.values()) - set(found.values())):
+        log.warning("Using only %s; ignoring %s.", " and ".join(found.values()), printable(first_few(unused)))
+    return {split: os.path.join(input_dir, name) for split, name in found.items()}
+
+
+def _images_by_class(directory: str) -> dict[str, list[str]]:
+    images: dict[str, list[str]] = {}
+    ignored = []
+    for path in image_files.walk(directory):
+        folder, *rest = os.path.relpath(path, directory).split(os.sep)
+        if rest and image_files.is_image_name(path):
+            # macOS and Linux spell the same accented name differently.
+            images.setdefault(unicodedata.normalize("NFC", folder), []).append(path)
+        else:
+            ignored.append(path)
+    if ignored:
+        listed = printable(first_few(ignored, 3))
+        log.warning("Ignoring %d file(s) that are not images in a class folder: %s.", len(ignored), listed)
+    if empty := [name for name in _subfolders(directory) if unicodedata.normalize("NFC", name) not in images]:
+        log.warning("Ignoring folders without images in %s: %s.", directory, printable(first_few(empty)))
+    return images

@@ -1,0 +1,176 @@
+"""Image files as people save them: finding them, and reading each as pixels or as a plain JPEG."""
+
+import contextlib
+import dataclasses
+import glob
+import io
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image, ImageOps
+
+from estimators import files
+from estimators.errors import UsageError
+from estimators.hooks import bad_records
+from input_pipelines.tfrecord.decoding import MAX_PIXELS
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_EXTENSIONS = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+)
+_SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
+_EXIF_ORIENTATION = 0x0112
+_MAX_FILE_BYTES = 1 << 30
+
+# Our own limit applies first; Pillow's is lower, and only warns.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class BadImageError(UsageError):
+    """The message names the file, and says what is wrong with it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Jpeg:
+    data: bytes
+    size: tuple[int, int]  # Width, height.
+    orientation: int = 1  # The file's EXIF orientation, by which it has been turned upright.
+
+
+def visible_names(directory: str) -> list[str]:
+    """Leaves out hidden files, and what operating systems drop into folders."""
+    return [
+        name for name in files.names_in(directory) if name[0] != "." and name.lower() not in _SYSTEM_NAMES
+    ]
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_EXTENSIONS)
+
+
+def walk(directory: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields the visible files at any depth, in a fixed order."""
+    identity = os.path.realpath(directory) if files.is_local(directory) else directory
+    if identity in ancestors:  # A link back up the tree.
+        return
+    for name in visible_names(directory):
+        path = os.path.join(directory, name)
+        if not is_image_name(name) and files.gfile.isdir(path):
+            yield from walk(path, (*ancestors, identity))
+        else:
+            yield path
+
+
+def expand(locations: Iterable[str]) -> list[str]:
+    """Returns the images that files, folders and patterns stand for, perhaps listed with commas."""
+    paths = []
+    for location in map(os.path.expanduser, locations):
+        if files.gfile.isdir(location):
+            found = list(filter(is_image_name, walk(location)))
+        elif files.gfile.exists(location):
+            found = [location]
+        elif "," in location:
+            found = expand(filter(None, map(str.strip, location.split(","))))
+        else:
+            matches = (
+                glob.glob(location, recursive=True)
+                if files.is_local(location)
+                else files.gfile.glob(location)
+            )
+            found = sorted(filter(is_image_name, matches))
+        if not found:
+            raise UsageError(f"There is no image at {location}. Give files, folders or patterns that exist.")
+        paths += found
+    return paths
+
+
+def readable(paths: Iterable[str], skip_bad: bool) -> list[str]:
+    """Returns the paths once each has been decoded, so that a bad file shows before the work starts."""
+    good, problems = [], []
+    for path in paths:
+        try:
+            read_jpeg(path)
+            good.append(path)
+        except BadImageError as error:
+            if not skip_bad:
+                raise bad_records.bad_record_error(str(error)) from None
+            problems.append(str(error))
+    if not good:
+        raise bad_records.bad_record_error(problems[0], can_skip=False)
+    bad_records.report_skipped(problems)
+    return good
+
+
+def read_image(path: str, mode: str) -> Image.Image:
+    """Returns any image upright and without loss, in Pillow's mode L, RGB or RGBA."""
+    with _opened(path) as (image, _):
+        ImageOps.exif_transpose(image, in_place=True)
+        return _converted(image, mode)
+
+
+def read_jpeg(path: str) -> Jpeg:
+    """Returns any image as an upright JPEG. One that is such a JPEG already keeps its bytes."""
+    with _opened(path) as (image, data):
+        orientation = exif_orientation(image)
+        if image.format == "JPEG" and image.mode in ("RGB", "L") and orientation == 1:
+            return Jpeg(data, image.size)
+        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image)), orientation=orientation)
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[tuple[Image.Image, bytes]]:
+    """Yields the decoded image and the file's bytes. Any failure, in the body too, is a `BadImageError`."""
+    try:
+        if files.gfile.stat(path).length > _MAX_FILE_BYTES:
+            raise BadImageError(f"{path} is over the limit of {_MAX_FILE_BYTES >> 30} GiB for an image")
+        data = files.read_bytes(path)
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.load()
+        yield image, data
+    except BadImageError:
+        raise
+    except Image.DecompressionBombError:
+        raise BadImageError(f"{path} is over the limit of {MAX_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise BadImageError(f"{path} is not an image in one of the formats {', '.join(_FORMATS)}") from None
+    except tf.errors.OpError as error:
+        raise BadImageError(f"{path} cannot be read ({files.reason(error)})") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise BadImageError(f"{path} is a damaged image ({error})") from None
+
+
+def exif_orientation(image: Image.Image) -> int:
+    """Returns 2 to 8 if viewers turn or mirror the stored pixels, and otherwise 1."""
+    orientation = image.getexif().get(_EXIF_ORIENTATION)
+    return int(orientation) if orientation and orientation in range(2, 9) else 1
+
+
+def encode_jpeg(image: Image.Image) -> Jpeg:
+    """Encodes as RGB at the highest quality. Transparency is dropped, as TensorFlow's decoders drop it."""
+    buffer = io.BytesIO()
+    _converted(image, "RGB").save(buffer, "JPEG", quality=100, subsampling=0)
+    return Jpeg(buffer.getvalue(), image.size)
+
+
+def _converted(image: Image.Image, mode: str) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip, not scale.
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    if image.mode == "P":
+        image = image.convert("RGBA")  # Going straight to RGB, Pillow warns about transparent palettes.
+    return image.convert(mode)

@@ -1,0 +1,1 @@
+"""Inception's two kinds of preprocessing."""

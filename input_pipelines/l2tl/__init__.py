@@ -1,0 +1,1 @@
+"""The data sets, preprocessing and batches of Learning to Transfer Learn."""
