@@ -1,39 +1,133 @@
-"""Putting modules and names where old code looks for them."""
+"""The register of patches: every change to a module, class or object that is not ours is made here.
 
+`applied()` says what has been patched in this process, and why. Importing this imports no TensorFlow.
+"""
+
+import contextlib
+import dataclasses
 import importlib
 import importlib.util
+import inspect
 import re
 import sys
+import threading
+from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
+
+# Who applies a patch: `install()`, `tf1-run`, `shard()` and the TPU check, or `tune()`.
+Group = Literal["required", "runner", "replicas", "speed"]
+
+ABSENT: Any = object()
 
 _API_ROOT = re.compile(r"tensorflow(\._api\.v2(?=\.))?(\.compat\.v[12])*")
+_REMOVED = "Old code uses names that have since been moved or removed."
 
 
-def is_missing(name: str) -> bool:
-    return name not in sys.modules and importlib.util.find_spec(name) is None
+@dataclasses.dataclass(frozen=True)
+class Patch:
+    """One entry of the register."""
+
+    target: str  # The dotted name. An instance goes by the name of its class.
+    group: Group
+    reason: str
+    # ABSENT if there was none. An instance's is not kept, because that would keep the instance alive.
+    original: Any = dataclasses.field(compare=False, repr=False)
 
 
-def provide(name: str, module: ModuleType) -> None:
-    """Makes `module` importable as `name`, unless TensorFlow still has its own."""
+_lock = threading.RLock()
+_register: dict[Patch, None] = {}  # An ordered set.
+_patched_for_good: dict[tuple[int, str, str], Any] = {}  # Holds each owner, so that its id stays unique.
+
+
+def applied() -> list[Patch]:
+    """Returns the patches made so far in this process, oldest first."""
+    with _lock:
+        return list(_register)
+
+
+def replace(owner: Any, name: str, value: Any, *, group: Group, reason: str, create: bool = False) -> None:
+    """Sets an attribute for good. On a module or a class, a second call with the same reason does nothing.
+
+    Patches with different reasons stack, and a later wrapper is the outer one.
+
+    Raises:
+        AttributeError: There is nothing to replace, and `create` is false.
+    """
+    key = (id(owner), name, reason)
+    with _lock:
+        if key in _patched_for_good:
+            return
+        original = _current(owner, name, may_be_absent=create)
+        setattr(owner, name, value)
+        _record(owner, name, original, group, reason)
+        if _is_process_wide(owner):
+            _patched_for_good[key] = owner
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, value: Any, *, group: Group, reason: str) -> Iterator[None]:
+    """Sets an existing attribute for a block. Blocks may nest. Other threads see the change too."""
+    original = _current(owner, name, may_be_absent=False)
+    was_own = name in vars(owner)
+    setattr(owner, name, value)
+    _record(owner, name, original, group, reason)
+    try:
+        yield
+    finally:
+        if was_own:
+            setattr(owner, name, original)
+        else:
+            delattr(owner, name)  # This uncovers the inherited one.
+
+
+def supply(owner: Any, name: str, value: Any, *, group: Group = "required", reason: str = _REMOVED) -> None:
+    """Gives `owner` the attribute, unless it still has its own."""
+    if not hasattr(owner, name):
+        replace(owner, name, value, group=group, reason=reason, create=True)
+
+
+def provide(name: str, module: ModuleType, *, group: Group = "required", reason: str = _REMOVED) -> None:
+    """Makes `module` importable as `name`, unless there still is a module of that name."""
     if is_missing(name):
         parent, _, leaf = name.rpartition(".")
         sys.modules[name] = module
-        setattr(importlib.import_module(parent), leaf, module)
+        replace(importlib.import_module(parent), leaf, module, group=group, reason=reason, create=True)
 
 
-def supply(module: Any, name: str, value: Any) -> None:
-    """Gives `module` the attribute, unless it still has its own."""
-    if not hasattr(module, name):
-        setattr(module, name, value)
+def is_missing(name: str) -> bool:
+    """Returns whether no module of this name can be imported."""
+    return name not in sys.modules and importlib.util.find_spec(name) is None
 
 
 def api_roots() -> dict[str, Any]:
     """Returns `tensorflow` and each of its `compat.v1` and `compat.v2` modules, by name.
 
     TensorFlow runs these files once for attribute access and again for `import` statements, so one
-    public name is several module objects. A repair has to reach them all.
+    public name is several module objects. A patch has to reach them all.
     """
     for name in ("tensorflow.compat.v1", "tensorflow.compat.v2"):
         importlib.import_module(name)
     return {name: module for name, module in list(sys.modules.items()) if _API_ROOT.fullmatch(name)}
+
+
+def _current(owner: Any, name: str, may_be_absent: bool) -> Any:
+    """Returns an attribute as it is stored: a static method stays one, and a lazy module is not loaded."""
+    stored = inspect.getattr_static(owner, name, ABSENT)
+    return getattr(owner, name) if stored is ABSENT and not may_be_absent else stored
+
+
+def _is_process_wide(owner: Any) -> bool:
+    return isinstance(owner, ModuleType | type)
+
+
+def _record(owner: Any, name: str, original: Any, group: Group, reason: str) -> None:
+    if isinstance(owner, ModuleType):
+        path = owner.__name__
+    else:
+        cls = owner if isinstance(owner, type) else type(owner)
+        path = f"{cls.__module__}.{cls.__qualname__}"
+    with _lock:
+        _register.setdefault(
+            Patch(f"{path}.{name}", group, reason, original if _is_process_wide(owner) else ABSENT)
+        )
