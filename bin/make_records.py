@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     given = flags.parse(MakeRecordsParams, argv, __doc__, required=("input_dir", "output_dir"))
     settings = MakeRecordsParams(**given)
 
-    from input_pipelines.tfrecord.record_writer import make_records
+    from input_pipelines.make_records import make_records
 
     make_records(settings)
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-from input_pipelines.l2tl import l2tl_preprocessing, l2tl_streams
+from input_pipelines.l2tl import preprocessing, streams
 from input_pipelines.tfrecord import shards
 from input_pipelines.tfrecord.records import Dataset
 from params.l2tl import NO_DATA, num_classes_map
@@ -68,22 +68,20 @@ class ImageNetInput:
         if self.data_dir:
             examples = self._examples(self.data_dir, on_tpu=bool(params.get("use_tpu")))
         else:
-            examples = l2tl_streams.blank([self.image_size, self.image_size, 3])
-        return l2tl_streams.batches(examples, params["batch_size"], self.use_bfloat16, self.transpose_input)
+            examples = streams.blank([self.image_size, self.image_size, 3])
+        return streams.batches(examples, params["batch_size"], self.use_bfloat16, self.transpose_input)
 
     def _examples(self, data_dir: str, on_tpu: bool) -> Dataset:
-        folder = l2tl_streams.folder_of(data_dir, self.dataset_name or "")
+        folder = streams.folder_of(data_dir, self.dataset_name or "")
         found = shards.find(folder, self.dataset_split or ("train" if self.is_training else "validation"))
         if self.shuffle_shards:
             random.shuffle(found)
-        first = l2tl_streams.first_label_in(folder, is_source=self.task_id == 0)
+        first = streams.first_label_in(folder, is_source=self.task_id == 0)
         labels = range(first, first + (self.num_classes if self.num_classes > 0 else _ANY_NUMBER_OF_CLASSES))
-        reader = l2tl_streams.reader_params(self.num_parallel_calls)
-        split = l2tl_streams.Split(found, labels, reader, on_tpu=on_tpu)
+        reader = streams.reader_params(self.num_parallel_calls)
+        split = streams.Split(found, labels, reader, on_tpu=on_tpu)
         preprocess = functools.partial(
-            l2tl_preprocessing.resnet_for_training
-            if self.is_training
-            else l2tl_preprocessing.resnet_for_evaluation,
+            preprocessing.resnet_for_training if self.is_training else preprocessing.resnet_for_evaluation,
             size=self.image_size,
         )
         return (

@@ -8,15 +8,16 @@ import tensorflow.compat.v1 as tf
 
 from estimators.distributed.transpose import tensor_transform_fn
 from estimators.errors import UsageError
-from input_pipelines.inception import inception_preprocessing, vgg_preprocessing
-from input_pipelines.tfrecord import decoding, imagenet_records, records, shards
+from input_pipelines.images import decoding
+from input_pipelines.inception import preprocessing, vgg_preprocessing
+from input_pipelines.tfrecord import imagenet_records, records, shards
 from input_pipelines.tfrecord.records import Dataset
 from params.fields import from_params
 from params.inception import IMAGENET_EVAL_IMAGES, InceptionParams
 
 __all__ = ["InputPipeline", "image_serving_input_fn", "preprocess_raw_bytes", "tensor_transform_fn"]
 
-_PREPROCESSING = {"inception": inception_preprocessing, "vgg": vgg_preprocessing}
+_PREPROCESSING = {"inception": preprocessing, "vgg": vgg_preprocessing}
 _PADDING_LABEL = -1
 
 
@@ -82,21 +83,19 @@ class InputPipeline:
 
     def _parser(self, settings: InceptionParams, crops: bool = False) -> records.Parser:
         use_boxes = self.is_training and settings.use_annotated_bbox and settings.preprocessing == "inception"
-        window = (
-            functools.partial(inception_preprocessing.training_window, settings=settings) if crops else None
-        )
+        window = functools.partial(preprocessing.training_window, settings=settings) if crops else None
         return lambda record: imagenet_records.parse(record, range(settings.num_classes), use_boxes, window)
 
     def _real(self, settings: InceptionParams) -> Dataset:
-        preprocessing = _PREPROCESSING[settings.preprocessing]
-        crops_early = settings.tune and self.is_training and preprocessing is inception_preprocessing
+        method = _PREPROCESSING[settings.preprocessing]
+        crops_early = settings.tune and self.is_training and method is preprocessing
 
         def prepare(image: tf.Tensor, label: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             if crops_early:
-                return inception_preprocessing.distorted(image, settings), label
+                return preprocessing.distorted(image, settings), label
             if self.is_training:
-                return preprocessing.for_training(image, boxes, settings), label
-            return preprocessing.for_evaluation(image, settings), label
+                return method.for_training(image, boxes, settings), label
+            return method.for_evaluation(image, settings), label
 
         on_tpu = bool(settings.use_tpu)
         parse = self._parser(settings, crops_early)
@@ -127,10 +126,10 @@ def preprocess_raw_bytes(
     problem, image = decoding.decode_rgb(image_bytes)
     with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
         image = tf.identity(image)
-    preprocessing = _PREPROCESSING[settings.preprocessing]
+    method = _PREPROCESSING[settings.preprocessing]
     if is_training:
-        return preprocessing.for_training(image, tf.zeros([0, 4]) if bbox is None else bbox[0], settings)
-    return preprocessing.for_evaluation(image, settings)
+        return method.for_training(image, tf.zeros([0, 4]) if bbox is None else bbox[0], settings)
+    return method.for_evaluation(image, settings)
 
 
 def image_serving_input_fn(params: Mapping[str, Any] | None = None) -> Any:

@@ -16,7 +16,7 @@ from estimators import Device, UsageError, checkpoints, files
 from estimators.console import log, printable
 from estimators.distributed import cluster
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images.splits import TRAIN, VALIDATION
 from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.batches import Reader, serving_input_fn
 from model_fns import keras_finetune

@@ -9,7 +9,7 @@ from typing import Any
 from estimators import UsageError
 from estimators.checkpoints import saved_settings
 from estimators.console import log, printable
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images.splits import TRAIN, VALIDATION
 from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.examples import Records
 from model_fns.keras_finetune import get_input_shape

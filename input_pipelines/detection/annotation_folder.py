@@ -15,9 +15,9 @@ from estimators.console import log, printable
 from estimators.errors import UsageError, first_few
 from input_pipelines.detection import coco_json, voc_xml
 from input_pipelines.detection.annotations import AnnotatedImage
-from input_pipelines.detection.image_index import TEST, ImageIndex, split_in
+from input_pipelines.detection.image_index import ImageIndex
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images.splits import TEST, TRAIN, VALIDATION, split_in
 from params.make_records import MakeRecordsParams
 
 _EXTENSIONS = {"coco": ".json", "voc": ".xml"}

@@ -18,8 +18,9 @@ from input_pipelines.detection import annotation_folder, annotations
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.detection.annotation_folder import AnnotatedImages
 from input_pipelines.detection.annotations import AnnotatedImage
-from input_pipelines.images import image_files, labelled_images
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item
+from input_pipelines.images import image_files
+from input_pipelines.images.labelled_images import Item
+from input_pipelines.images.splits import TRAIN, VALIDATION, hold_out
 from input_pipelines.tfrecord import shard_writer
 from params import label_map, text_proto
 from params.label_map import LabelMap
@@ -112,7 +113,7 @@ def _splits(
             Item(image, max((ranks[box.class_name] for box in image.boxes), default=-1))
             for image in splits[TRAIN]
         ]
-        parts = labelled_images.hold_out(items, settings.validation_fraction, rng)
+        parts = hold_out(items, settings.validation_fraction, rng)
         splits[TRAIN], splits[VALIDATION] = ([item.key for item in part] for part in parts)
     for images in splits.values():
         rng.shuffle(images)

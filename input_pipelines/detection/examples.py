@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow.compat.v1 as tf
 
 from input_pipelines.detection import record_keys as keys
-from input_pipelines.tfrecord import decoding
+from input_pipelines.images import decoding
 
 Objects = dict[
     str, tf.Tensor

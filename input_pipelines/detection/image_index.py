@@ -8,24 +8,11 @@ from collections.abc import Iterable
 
 from estimators.errors import first_few
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION
-
-TEST = "test"
+from input_pipelines.images.splits import TEST, TRAIN, VALIDATION, split_in
 
 _MAX_FOLDERS = 16
-_SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training", "trainval"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "minival", "eval"), VALIDATION),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
 # Folders that sort files by kind, and so differ between an annotation's path and its image's.
 _KIND_FOLDER = re.compile(r"annotations?|(jpeg)?images?|imgs?|labels?|xmls?|\.{0,2}")
-
-
-def split_in(relative_path: str) -> str | None:
-    """Returns the split that the last telling word names, as in `annotations/instances_val2017.json`."""
-    words = reversed(re.findall("[a-z]+", relative_path.lower()))
-    return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
 
 
 class ImageIndex:

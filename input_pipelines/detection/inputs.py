@@ -8,7 +8,8 @@ import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
 from input_pipelines.detection import augmentation, checking, examples, record_keys
-from input_pipelines.tfrecord import decoding, records, shards
+from input_pipelines.images import decoding
+from input_pipelines.tfrecord import records, shards
 from input_pipelines.tfrecord.records import Dataset
 from params import label_map
 from params.common import ReaderParams

@@ -17,8 +17,7 @@ from PIL import Image
 from estimators.errors import did_you_mean
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.detection.annotations import describe
-from input_pipelines.images import image_files
-from input_pipelines.tfrecord import decoding
+from input_pipelines.images import decoding, image_files
 from params.label_map import LabelMap
 
 _TOLERATED_OVERSHOOT = 0.1  # The original stops at 1.1.

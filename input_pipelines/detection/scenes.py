@@ -17,7 +17,8 @@ from estimators.errors import UsageError
 from estimators.hooks.progress import Progress
 from input_pipelines.detection.annotations import Box
 from input_pipelines.images import idx_files, labelled_images
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, LabelledImages
+from input_pipelines.images.labelled_images import LabelledImages
+from input_pipelines.images.splits import TRAIN, VALIDATION
 from params.detection_tools import MakeScenesParams
 
 _ITEM_SIDES = (0.28, 0.5)  # As shares of the scene's side.

@@ -7,10 +7,18 @@ from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item, LabelledImages
+from input_pipelines.images.labelled_images import Item, LabelledImages
+from input_pipelines.images.splits import (
+    SPELLINGS,
+    TEST,
+    TRAIN,
+    TRAIN_FOLDERS,
+    VALIDATION,
+    VALIDATION_FOLDERS,
+)
 
 # In order of preference, in any case.
-_SPLIT_FOLDERS = {TRAIN: ("train", "training"), VALIDATION: ("validation", "valid", "val", "test", "testing")}
+_SPLIT_FOLDERS = {TRAIN: TRAIN_FOLDERS, VALIDATION: VALIDATION_FOLDERS + SPELLINGS[TEST]}
 
 
 def read(input_dir: str) -> LabelledImages:

@@ -15,8 +15,9 @@ from PIL import Image
 from estimators import files
 from estimators.errors import UsageError
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item, LabelledImages
-from input_pipelines.tfrecord.decoding import MAX_PIXELS
+from input_pipelines.images.decoding import MAX_PIXELS
+from input_pipelines.images.labelled_images import Item, LabelledImages
+from input_pipelines.images.splits import TRAIN, VALIDATION
 from params import config_files
 
 NAMES_FILE = "class_names.txt"

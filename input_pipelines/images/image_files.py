@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from estimators import files
 from estimators.errors import UsageError
 from estimators.hooks import bad_records
-from input_pipelines.tfrecord.decoding import MAX_PIXELS
+from input_pipelines.images.decoding import MAX_PIXELS
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _EXTENSIONS = (

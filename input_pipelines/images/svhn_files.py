@@ -10,7 +10,8 @@ from PIL import Image
 from estimators import files
 from estimators.errors import UsageError
 from input_pipelines.images import image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item, LabelledImages
+from input_pipelines.images.labelled_images import Item, LabelledImages
+from input_pipelines.images.splits import TRAIN, VALIDATION
 
 _SPLITS = {"train_32x32.mat": TRAIN, "test_32x32.mat": VALIDATION}
 _DIGITS = 10

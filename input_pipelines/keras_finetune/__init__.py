@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION
+from input_pipelines.images.splits import PHASES, TRAIN, VALIDATION
 from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.batches import Reader, serving_input_fn
 from input_pipelines.tfrecord.records import Dataset
@@ -62,7 +62,7 @@ def get_Mura(
 ) -> Dataset:
     """Reads one split. In training, image files repeat `num_epochs` times, and TFRecords for ever."""
     split = TRAIN if phase_name == TRAIN else VALIDATION
-    if phase_name not in sources.PHASES[split]:
+    if phase_name not in PHASES[split]:
         raise UsageError(f"phase_name is {phase_name!r}; it must be train, valid or eval.")
     names = None if names_to_labels is None else keras_config.class_indices(names_to_labels)
     data = sources.find(dataset_dir, file_pattern, names, num_classes, splits=[split])

@@ -8,8 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
-from input_pipelines.images import image_files
-from input_pipelines.tfrecord import decoding
+from input_pipelines.images import decoding, image_files
 from input_pipelines.tfrecord.shards import Shard
 from params.keras_config import MAX_CLASSES
 from params.keras_finetune import CHANNELS

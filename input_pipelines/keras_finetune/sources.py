@@ -1,6 +1,5 @@
 """Finding a data set: TFRecords, MURA's layout or class folders."""
 
-import collections
 import dataclasses
 import fnmatch
 import hashlib
@@ -15,18 +14,15 @@ from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
 from estimators.hooks import bad_records
 from input_pipelines.images import class_folders, file_patterns, image_files
-from input_pipelines.images.labelled_images import TRAIN, VALIDATION, Item
+from input_pipelines.images.labelled_images import Item
+from input_pipelines.images.splits import PHASES, TRAIN, VALIDATION, hold_out_by_name
 from input_pipelines.keras_finetune.examples import Records
 from input_pipelines.tfrecord import shards
-
-# How a file or folder may spell each split, in order of preference.
-PHASES = {TRAIN: ("train",), VALIDATION: ("valid", "eval", "validation", "val")}
 
 _PLACEHOLDER = "phase_name"
 _OUR_SHARDS = f"{_PLACEHOLDER}-*-of-*[0-9]"  # What bin.make_records writes.
 _RECORD_SUFFIX = re.compile(r"\.(tf)?rec(ord)?s?(?![a-z])[^/\\]*$", re.IGNORECASE)
 _STUDY_FOLDER = re.compile(r"study\d+_.+")
-_HELD_OUT_SHARE = 0.1
 
 Split = Records | list[Item]  # An item's key is its image's path.
 Names = Mapping[str, int]
@@ -179,31 +175,12 @@ class _Labeller:
         names = given or {name: index for index, name in enumerate(sorted(set(classes[TRAIN].values())))}
         splits = {split: self._items(found, names) for split, found in classes.items()}
         if hold_out:
-            kept, held_out = self._hold_out(splits[TRAIN])
+            kept, held_out = hold_out_by_name(splits[TRAIN], self.dataset_dir)
             if not held_out:
                 raise UsageError("The data has no validation split, and one image in each class. Add more.")
             log.info("The data has no validation split; holding out %d images.", len(held_out))
             splits = {TRAIN: kept, VALIDATION: held_out}
         return Data(splits, names)
-
-    def _hold_out(self, items: Sequence[Item]) -> tuple[list[Item], list[Item]]:
-        """Returns (kept, held out). Each class of two or more is on both sides.
-
-        Names decide, not a shuffle: after one new image, that would score a run on what it has trained on.
-        """
-
-        def rank(item: Item) -> bytes:
-            name = item.key.removeprefix(self.dataset_dir).replace(os.sep, "/").lstrip("/")
-            return hashlib.sha256(_composed(name).encode(errors="replace")).digest()
-
-        by_class = collections.defaultdict(list)
-        for item in items:
-            by_class[item.class_index].append(item)
-        held: set[Item] = set()
-        for members in by_class.values():
-            count = min(max(round(_HELD_OUT_SHARE * len(members)), 1), len(members) - 1)
-            held.update(sorted(members, key=rank)[:count])
-        return [item for item in items if item not in held], [item for item in items if item in held]
 
     def _items(self, classes: Mapping[str, str], names: Names) -> list[Item]:
         items: list[Item] = []

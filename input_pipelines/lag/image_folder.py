@@ -4,8 +4,6 @@ import functools
 import itertools
 import os
 import re
-import unicodedata
-import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -16,14 +14,12 @@ from estimators import files
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.hooks import bad_records
-from input_pipelines.images import image_files
+from input_pipelines.images import image_files, splits
 from input_pipelines.lag.image_source import ImageSource
 from input_pipelines.tfrecord.records import Dataset
 from params.lag import ImageSetParams
 
-_TRAIN_FOLDERS = ("train", "training")
-_TEST_FOLDERS = ("test", "testing", "validation", "valid", "val")
-_ONE_HELD_OUT_IN = 10
+_TEST_FOLDERS = splits.SPELLINGS[splits.TEST] + splits.VALIDATION_FOLDERS
 _CHECKED_IMAGES = 32
 
 
@@ -80,17 +76,20 @@ def _run_name(settings: ImageSetParams) -> str:
 def _split(folder: str, for_training: bool) -> tuple[list[str], list[str]]:
     """Returns the training and the test images, each in the order of their paths."""
     paths = _images_in(folder)
-    tops = {path: _name_in(folder, path).lower().rpartition("/")[0].partition("/")[0] for path in paths}
+    tops = {
+        path: splits.portable_name(path, folder).lower().rpartition("/")[0].partition("/")[0]
+        for path in paths
+    }
     test_top = next((top for top in _TEST_FOLDERS if top in tops.values()), None)
     test = [path for path in paths if tops[path] == test_top]
-    train = [path for path in paths if tops[path] in _TRAIN_FOLDERS]
+    train = [path for path in paths if tops[path] in splits.TRAIN_FOLDERS]
     train = train or [path for path in paths if tops[path] not in _TEST_FOLDERS]
     if unused := len(paths) - len(train) - len(test):
         log.warning(
             "Ignoring %d image(s) in %s that are outside its training and test folders.", unused, folder
         )
     if not test:
-        train, test = _hold_out(folder, train)
+        train, test = splits.hold_out_unlabelled(train, folder)
     if for_training and not train:
         raise UsageError(f"{folder} has no image left to train on besides {len(test)} for testing. Add more.")
     return train, test
@@ -102,20 +101,6 @@ def _images_in(folder: str) -> list[str]:
     has_records = any("tfrecord" in name for name in files.names_in(folder))
     hint = "Give records by name, with this folder as --data_dir." if has_records else "Check the path."
     raise UsageError(f"dataset is {folder}, which holds no images. {hint}")
-
-
-def _hold_out(folder: str, paths: list[str]) -> tuple[list[str], list[str]]:
-    """An image's name decides its side, so adding images, or moving the folder, mixes nothing up."""
-    hashes = {path: zlib.crc32(_name_in(folder, path).encode(errors="replace")) for path in paths}
-    held = {path for path in paths if hashes[path] % _ONE_HELD_OUT_IN == 0}
-    if len(held) in (0, len(paths)):
-        held = {min(paths, key=hashes.__getitem__)}
-    return [path for path in paths if path not in held], [path for path in paths if path in held]
-
-
-def _name_in(folder: str, path: str) -> str:
-    """The same on every system."""
-    return unicodedata.normalize("NFC", path.removeprefix(folder).replace(os.sep, "/").lstrip("/"))
 
 
 def _check_start(

@@ -10,8 +10,9 @@ import tensorflow.compat.v1 as tf
 
 from estimators import files
 from estimators.errors import UsageError, first_few
+from input_pipelines.images import decoding
 from input_pipelines.lag.image_source import ImageSource
-from input_pipelines.tfrecord import decoding, records, resumed_records, shards
+from input_pipelines.tfrecord import records, resumed_records, shards
 from input_pipelines.tfrecord.records import Dataset
 from params.common import ReaderParams
 from params.lag import ImageSetParams

@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 
 from estimators.console import log
 from estimators.errors import UsageError
-from input_pipelines.tfrecord import decoding, shards
+from input_pipelines.images import decoding
+from input_pipelines.tfrecord import shards
 
 _IMAGE = "image/encoded"
 _LABEL = "image/class/label"

@@ -10,7 +10,8 @@ from scipy import stats
 from estimators import UsageError
 from estimators.hooks import bad_records
 from input_pipelines import imagenet
-from input_pipelines.tfrecord import decoding, imagenet_records, shards
+from input_pipelines.images import decoding
+from input_pipelines.tfrecord import imagenet_records, shards
 from tests.support.images import FORMS, RGB, encode, png_that_claims, record, write_file, write_shard
 
 SMALL = {"width": 75, "height": 80, "num_classes": 50}

@@ -16,7 +16,8 @@ from PIL import Image
 from bin import make_records
 from estimators import UsageError
 from input_pipelines.images import idx_files, image_files
-from input_pipelines.images.labelled_images import Item, hold_out
+from input_pipelines.images.labelled_images import Item
+from input_pipelines.images.splits import hold_out
 from tests.support.images import (
     COLOURS,
     FORMS,

@@ -6,7 +6,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from input_pipelines.inception import inception_preprocessing, vgg_preprocessing
+from input_pipelines.inception import preprocessing, vgg_preprocessing
 from params.inception import InceptionParams
 
 NO_BOXES = np.zeros([0, 4], np.float32)
@@ -22,7 +22,7 @@ def draws(module, image, boxes=NO_BOXES, count=300, **settings):
 
 def test_the_fast_shift_moves_brightness_and_chroma_within_their_ranges():
     grey = np.full([8, 8, 3], 128, np.uint8)
-    images = draws(inception_preprocessing, grey, cb_distortion_range=0.05, cr_distortion_range=0.2)
+    images = draws(preprocessing, grey, cb_distortion_range=0.05, cr_distortion_range=0.2)
     shifts = (images[:, 0, 0] + 1) / 2 - 128 / 255
     # JPEG's forward transform, which the code does not use.
     to_ycbcr = [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]
@@ -33,7 +33,7 @@ def test_the_fast_shift_moves_brightness_and_chroma_within_their_ranges():
 
 def test_the_slow_shift_scales_saturation_and_keeps_the_hue():
     image = np.broadcast_to(np.uint8([150, 130, 110]), [8, 8, 3])
-    red, green, blue = draws(inception_preprocessing, image, use_fast_color_distort=False)[:, 0, 0].T
+    red, green, blue = draws(preprocessing, image, use_fast_color_distort=False)[:, 0, 0].T
     np.testing.assert_allclose(green, (red + blue) / 2, atol=1e-5)
     factors = (red - blue) / (2 * 40 / 255)
     assert (factors.min(), factors.max()) == pytest.approx((0.5, 1.5), abs=0.02)
@@ -44,9 +44,7 @@ def test_crops_keep_to_their_area_aspect_and_box_and_half_are_flipped():
     # Red and green hold the coordinates. Blue is constant, so subtracting it removes the brightness shift.
     image = np.stack([rows + 60, columns + 60, rows * 0 + 60], -1).astype(np.uint8)
     corner = np.float32([[0, 0, 0.2, 0.2]])
-    images = (
-        draws(inception_preprocessing, image, corner, cb_distortion_range=0, cr_distortion_range=0) * 127.5
-    )
+    images = draws(preprocessing, image, corner, cb_distortion_range=0, cr_distortion_range=0) * 127.5
     y, x = images[..., 0] - images[..., 2], images[..., 1] - images[..., 2]
     height, width = np.ptp(y, axis=(1, 2)) + 1, np.ptp(x, axis=(1, 2)) + 1
     assert 0.045 < (height * width).min() / 120**2 < 0.2
@@ -66,7 +64,7 @@ def test_vgg_draws_its_shorter_side_from_300_to_600():
 def test_any_image_size_gives_the_input_size_and_range(height, width, side):
     settings = InceptionParams(width=side, height=side - 1)
     image = np.random.RandomState(height).randint(0, 256, [height, width, 3], np.uint8)
-    for module, limit in ((inception_preprocessing, 1), (vgg_preprocessing, (255 - 103.94) / 128)):
+    for module, limit in ((preprocessing, 1), (vgg_preprocessing, (255 - 103.94) / 128)):
         for output in (
             module.for_training(image, NO_BOXES, settings),
             module.for_evaluation(image, settings),

@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from input_pipelines.data_input import ImageNetInput
-from input_pipelines.l2tl import l2tl_inputs, l2tl_preprocessing, l2tl_streams
+from input_pipelines.l2tl import inputs, preprocessing, streams
 from input_pipelines.tfrecord import shards
 from params.l2tl import JointParams, settings_of
 from tests.support.images import encode, record, write_shard
@@ -68,9 +68,7 @@ def test_a_subset_is_the_first_images_of_each_class(tmp_path):
         tmp_path / "train-0",
         [record(n, encode(np.full((1, 1, 3), i, np.uint8))) for i, n in enumerate(labels)],
     )
-    split = l2tl_streams.Split(
-        shards.find(str(tmp_path), "train"), range(2), l2tl_streams.reader_params(2), 2
-    )
+    split = streams.Split(shards.find(str(tmp_path), "train"), range(2), streams.reader_params(2), 2)
     assert {int(pixel) for pixel, _ in split.endless(lambda image: image[0, 0, 0]).take(40)} == {0, 1, 2, 4}
 
 
@@ -80,8 +78,8 @@ def test_each_stream_has_its_own_batch_size():
         "target_train_batch_multiplier": 2,
         "model_type": "small",
     }
-    blank = l2tl_streams.Split((), range(2), l2tl_streams.reader_params(1))
-    input_fn = l2tl_inputs.joint(blank, blank, blank, settings_of(JointParams, multipliers))
+    blank = streams.Split((), range(2), streams.reader_params(1))
+    input_fn = inputs.joint(blank, blank, blank, settings_of(JointParams, multipliers))
     features, labels = input_fn({"batch_size": 5}).element_spec
     assert {key: spec.shape[0] for key, spec in labels.items()} == {"src": 15, "finetune": 10, "target": 20}
     assert features["src"].shape == [15, 32, 32, 1]
@@ -98,14 +96,14 @@ def test_the_centre_crop(height, width, size):
     side = max(int(min(height, width) * size / (size + 32)), 1)
     top, left = (height - side + 1) // 2, (width - side + 1) // 2
     expected = tf.image.resize_bicubic(image[None, top : top + side, left : left + side], [size, size])[0]
-    output = l2tl_preprocessing.resnet_for_evaluation(tf.constant(image), size).numpy()
+    output = preprocessing.resnet_for_evaluation(tf.constant(image), size).numpy()
     np.testing.assert_allclose(output * STDDEV + MEAN, expected, atol=1e-3)
 
 
 def test_training_crops_vary_within_their_limits_and_half_are_flipped():
     tf.set_random_seed(0)
     image = tf.constant(coordinates(200, 200))
-    crops = np.stack([l2tl_preprocessing.resnet_for_training(image, 50) for _ in range(100)]) * STDDEV + MEAN
+    crops = np.stack([preprocessing.resnet_for_training(image, 50) for _ in range(100)]) * STDDEV + MEAN
     tf.set_random_seed(None)
     heights = (crops[:, 45, 0, 0] - crops[:, 5, 0, 0]) * 50 / 40
     widths = (crops[:, 0, 45, 1] - crops[:, 0, 5, 1]) * 50 / 40
@@ -117,9 +115,9 @@ def test_training_crops_vary_within_their_limits_and_half_are_flipped():
 
 def test_the_small_network_pads_mnist_and_greys_svhn():
     digit = np.uint8(np.arange(28 * 28).reshape(28, 28) % 256)
-    padded = l2tl_preprocessing.small(tf.constant(np.stack([digit] * 3, -1)), 32, 28)
+    padded = preprocessing.small(tf.constant(np.stack([digit] * 3, -1)), 32, 28)
     np.testing.assert_allclose(padded[..., 0], np.pad(digit, 2) / 255, atol=1e-6)
     photo = np.random.RandomState(0).randint(0, 256, (32, 32, 3), np.uint8)
-    grey = l2tl_preprocessing.small(tf.constant(photo), 32, 28)[..., 0].numpy() * 255
+    grey = preprocessing.small(tf.constant(photo), 32, 28)[..., 0].numpy() * 255
     np.testing.assert_allclose(grey, photo @ [0.2989, 0.587, 0.114], atol=1)
     np.testing.assert_allclose(grey, grey.round(), atol=1e-4)

@@ -12,7 +12,7 @@ from bin.common import device_flags, modes
 from bin.programs.l2tl import class_weights, l2tl_settings, l2tl_warm_start
 from bin.programs.l2tl.l2tl_settings import Resolved
 from estimators import Device, UsageError, checkpoints, files
-from input_pipelines.l2tl import l2tl_inputs
+from input_pipelines.l2tl import inputs
 from input_pipelines.tfrecord import shards
 from model_fns import resnet_l2tl
 from params import resnet_params
@@ -88,17 +88,15 @@ def _train(resolved: Resolved, device: Device, model_dir: str, is_resuming: bool
         class_weights.announce(checkpoints.resolve(model_dir, "model_dir").path, model_dir)
 
 
-def _training_input(resolved: Resolved) -> l2tl_inputs.InputFn:
+def _training_input(resolved: Resolved) -> inputs.InputFn:
     settings, source, target = resolved.settings, resolved.source, resolved.target
     classes, subset = settings.target_classes, settings.subset_example_per_class
     if isinstance(settings, FinetuneParams):
-        return l2tl_inputs.finetuning(
-            target.split(settings.dataset_split, classes, settings, subset), settings
-        )
+        return inputs.finetuning(target.split(settings.dataset_split, classes, settings, subset), settings)
     assert source
     assert isinstance(settings, JointParams)
     to_learn, to_reward = target.joint_split_names()
-    return l2tl_inputs.joint(
+    return inputs.joint(
         source.split("train", settings.src_num_classes, settings),
         target.split(to_learn, classes, settings, subset),
         target.split(to_reward, classes, settings),
@@ -126,7 +124,7 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
     split = target.split(split_name, settings.target_classes, settings)
     steps = None
     if settings.use_tpu:
-        size = shards.count(list(split.shards)) if split.shards else l2tl_inputs.BLANK_EVAL_IMAGES
+        size = shards.count(list(split.shards)) if split.shards else inputs.BLANK_EVAL_IMAGES
         steps = math.ceil(size / settings.eval_batch_size)
     # Anything but the usual score is recorded under a name, so that the two are never confused.
     name = "_".join(filter(None, (settings.eval_split, settings.cls_dense_name))) or None
@@ -134,7 +132,7 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
         key: value for key, value in resolved.params.items() if key in l2tl_settings.DECIDE_THE_SCORES
     }
     decisive.update(folder=target.folder, split=split_name)
-    return estimators.Evaluation(l2tl_inputs.evaluation(split, settings), steps, name, settings=decisive)
+    return estimators.Evaluation(inputs.evaluation(split, settings), steps, name, settings=decisive)
 
 
 class _ParamsFileHook(tf.train.SessionRunHook):

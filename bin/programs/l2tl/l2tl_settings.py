@@ -9,8 +9,8 @@ from bin.programs.l2tl import l2tl_command
 from estimators import Device, UsageError
 from estimators.checkpoints import saved_settings
 from estimators.console import log
-from input_pipelines.l2tl import l2tl_data
-from input_pipelines.l2tl.l2tl_data import DataSet
+from input_pipelines.l2tl import datasets
+from input_pipelines.l2tl.datasets import DataSet
 from params.fields import checked, fields_of
 from params.l2tl import LEARNT_SCALE, JointParams, SharedParams, num_classes_map, settings_of
 
@@ -69,7 +69,7 @@ def resolve(
     flags = settings_of(cls, values)
     l2tl_command.refuse_other_networks_settings(given, flags)
 
-    target, source = l2tl_data.find(flags, "target_dataset"), None
+    target, source = datasets.find(flags, "target_dataset"), None
     listed = num_classes_map.get(flags.target_dataset)
     trained = None if flags.cls_dense_name else saved.get("target_num_classes")
     count = _num_classes(target, "target_num_classes", given, trained)
@@ -78,7 +78,7 @@ def resolve(
     if listed and listed != count:  # As a path, it no longer stands for the listed data set.
         values["target_dataset"] = os.path.join(".", flags.target_dataset)
     if isinstance(flags, JointParams) and flags.mode.startswith("train"):
-        source = l2tl_data.find(flags, "source_dataset")
+        source = datasets.find(flags, "source_dataset")
         trained = saved.get("src_num_classes")
         count = _num_classes(source, "src_num_classes", given, trained)
         values["src_num_classes"] = count or trained or flags.src_num_classes

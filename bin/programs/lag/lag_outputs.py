@@ -18,7 +18,7 @@ from estimators.errors import Error, UsageError
 from estimators.hooks.progress import Progress
 from estimators.loops import eval_results
 from estimators.progressive import DataSet, as_iterator, data
-from input_pipelines.tfrecord.decoding import MAX_PIXELS
+from input_pipelines.images.decoding import MAX_PIXELS
 from model_fns import super_resolution
 from model_fns.nets import resampling
 from params.lag import LagCandidatesParams, LagEvalParams

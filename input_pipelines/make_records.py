@@ -8,13 +8,14 @@ from estimators.console import log
 from estimators.errors import UsageError
 from input_pipelines.detection import annotation_folder, annotation_records
 from input_pipelines.images import class_folders, idx_files, labelled_images, svhn_files
-from input_pipelines.images.labelled_images import (
+from input_pipelines.images.labelled_images import Item, LabelledImages
+from input_pipelines.images.splits import (
     L2L_TRAIN,
     L2L_VALID,
     TRAIN,
     VALIDATION,
-    Item,
-    LabelledImages,
+    draw_from_each_class,
+    hold_out,
 )
 from input_pipelines.tfrecord import imagenet_records, shard_writer
 from params import dataset_info
@@ -75,9 +76,7 @@ def _splits(source: LabelledImages, settings: MakeRecordsParams) -> dict[str, li
             "The input has no validation split; holding out %g%% of each class.",
             100 * settings.validation_fraction,
         )
-        splits[TRAIN], splits[VALIDATION] = labelled_images.hold_out(
-            splits[TRAIN], settings.validation_fraction, rng
-        )
+        splits[TRAIN], splits[VALIDATION] = hold_out(splits[TRAIN], settings.validation_fraction, rng)
     for split, most in ((TRAIN, settings.train_per_class), (VALIDATION, settings.validation_per_class)):
         if most and split in splits:
             spare, splits[split] = _draw(splits[split], most, rng)
@@ -87,9 +86,7 @@ def _splits(source: LabelledImages, settings: MakeRecordsParams) -> dict[str, li
         rng.shuffle(items)
     # Last, so that asking for these splits leaves the others as they would have been.
     if settings.l2l_valid_fraction or settings.l2l_valid_per_class:
-        splits[L2L_TRAIN], held_out = labelled_images.hold_out(
-            splits[TRAIN], settings.l2l_valid_fraction, rng
-        )
+        splits[L2L_TRAIN], held_out = hold_out(splits[TRAIN], settings.l2l_valid_fraction, rng)
         if not splits.setdefault(L2L_VALID, held_out):
             raise UsageError(
                 f"{settings.input_dir} has too few images in each class to leave any for {L2L_VALID}."
@@ -100,4 +97,4 @@ def _splits(source: LabelledImages, settings: MakeRecordsParams) -> dict[str, li
 
 
 def _draw(items: list[Item], most: int, rng: random.Random) -> tuple[list[Item], list[Item]]:
-    return labelled_images.split_classes(items, lambda size: most, rng)
+    return draw_from_each_class(items, lambda size: most, rng)

@@ -5,8 +5,8 @@ import os
 
 from estimators import UsageError, files
 from estimators.console import log
-from input_pipelines.l2tl import l2tl_streams
-from input_pipelines.l2tl.l2tl_streams import Split
+from input_pipelines.l2tl import streams
+from input_pipelines.l2tl.streams import Split
 from input_pipelines.tfrecord import imagenet_records, shards
 from params.l2tl import NO_DATA, SharedParams, num_classes_map
 
@@ -30,7 +30,7 @@ class DataSet:
         split = Split(
             shards.find(self.folder, name) if self.folder else (),
             range(self.first_label, self.first_label + num_classes),
-            l2tl_streams.reader_params(settings.num_parallel_calls, settings.skip_bad_records),
+            streams.reader_params(settings.num_parallel_calls, settings.skip_bad_records),
             per_class,
             bool(settings.use_tpu),
         )
@@ -76,7 +76,7 @@ def find(settings: SharedParams, setting: str) -> DataSet:
         raise UsageError(
             f"{setting} is {name!r}, but {own} is not a directory. Give the folder of the shards."
         )
-    folder = l2tl_streams.folder_of(settings.data_dir, name)
+    folder = streams.folder_of(settings.data_dir, name)
     info = shards.read_info(folder)
-    first_label = l2tl_streams.first_label_in(folder, is_source=setting == "source_dataset")
+    first_label = streams.first_label_in(folder, is_source=setting == "source_dataset")
     return DataSet(folder, first_label, info.class_names if info else ())

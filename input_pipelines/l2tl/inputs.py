@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from input_pipelines.l2tl import l2tl_preprocessing, l2tl_streams
-from input_pipelines.l2tl.l2tl_streams import Preprocessing, Split
+from input_pipelines.l2tl import preprocessing, streams
+from input_pipelines.l2tl.streams import Preprocessing, Split
 from input_pipelines.tfrecord.records import Dataset
 from params.l2tl import JointParams, SharedParams
 
@@ -19,19 +19,19 @@ _LEAST_RECORD_BYTES = 500  # A JPEG's headers and the record's other features.
 
 def joint(source: Split, target_train: Split, target_valid: Split, settings: JointParams) -> InputFn:
     """Three endless streams, keyed alike in the features and the labels."""
-    streams = {
+    splits = {
         "src": (source, settings.train_batch_size_multiplier),
         "finetune": (target_train, settings.target_train_batch_multiplier),
         "target": (target_valid, settings.target_batch_multiplier),
     }
 
     def regroup(batch: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {key: batch[key][0] for key in streams}, {key: batch[key][1] for key in streams}
+        return {key: batch[key][0] for key in splits}, {key: batch[key][1] for key in splits}
 
     def input_fn(params: Mapping[str, Any]) -> Dataset:
         batches = {
             key: _batches(_for_training(split, settings), multiplier * params["batch_size"], settings)
-            for key, (split, multiplier) in streams.items()
+            for key, (split, multiplier) in splits.items()
         }
         return Dataset.zip(batches).map(regroup)
 
@@ -53,9 +53,9 @@ def evaluation(split: Split, settings: SharedParams) -> InputFn:
         if split.shards:
             examples = split.once(_preprocessing(settings, is_training=False))
         else:
-            examples = l2tl_streams.blank(settings.image_shape).take(BLANK_EVAL_IMAGES)
+            examples = streams.blank(settings.image_shape).take(BLANK_EVAL_IMAGES)
         if settings.use_tpu:
-            examples = examples.concatenate(l2tl_streams.blank(settings.image_shape, _PADDING_LABEL))
+            examples = examples.concatenate(streams.blank(settings.image_shape, _PADDING_LABEL))
         return _keyed(_batches(examples, params["batch_size"], settings, bool(settings.use_tpu)), settings)
 
     return input_fn
@@ -63,7 +63,7 @@ def evaluation(split: Split, settings: SharedParams) -> InputFn:
 
 def _for_training(split: Split, settings: SharedParams) -> Dataset:
     if not split.shards:
-        return l2tl_streams.blank(settings.image_shape)
+        return streams.blank(settings.image_shape)
     preprocess = _preprocessing(settings, is_training=True)
     # The small network takes less time over an image than reading it does.
     most_images = sum(shard.size for shard in split.shards) / _LEAST_RECORD_BYTES
@@ -74,17 +74,13 @@ def _for_training(split: Split, settings: SharedParams) -> Dataset:
 
 def _preprocessing(settings: SharedParams, is_training: bool) -> Preprocessing:
     if settings.is_small:
-        return functools.partial(
-            l2tl_preprocessing.small, size=settings.image_size, padded_side=settings.src_hw
-        )
-    crop = l2tl_preprocessing.resnet_for_training if is_training else l2tl_preprocessing.resnet_for_evaluation
+        return functools.partial(preprocessing.small, size=settings.image_size, padded_side=settings.src_hw)
+    crop = preprocessing.resnet_for_training if is_training else preprocessing.resnet_for_evaluation
     return functools.partial(crop, size=settings.image_size)
 
 
 def _batches(examples: Dataset, size: int, settings: SharedParams, drop_remainder: bool = True) -> Dataset:
-    return l2tl_streams.batches(
-        examples, size, settings.uses_bfloat16, settings.transpose_input, drop_remainder
-    )
+    return streams.batches(examples, size, settings.uses_bfloat16, settings.transpose_input, drop_remainder)
 
 
 def _keyed(batches: Dataset, settings: SharedParams) -> Dataset:
