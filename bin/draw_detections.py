@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     labels = label_map.load(settings.label_map_path) if settings.label_map_path else None
     device_flags.load_tensorflow(settings)
 
-    from bin.programs.detection.detection_pictures import draw_all
+    from bin.programs.detection.pictures import draw_all
 
     draw_all(settings, labels)
 

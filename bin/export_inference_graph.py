@@ -23,9 +23,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         pipeline.model_of(configs)
 
     estimators.install()
-    from bin.programs.detection import detection_export
+    from bin.programs.detection import exporting
 
-    detection_export.export(configs, settings)
+    exporting.export(configs, settings)
 
 
 def _config_beside(checkpoint: str) -> str:

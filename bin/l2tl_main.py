@@ -10,12 +10,12 @@ Running a command again resumes it. The defaults below are the ResNet's.
 from collections.abc import Sequence
 
 import estimators
-from bin.programs.l2tl import l2tl_command
+from bin.programs.l2tl import parsing
 from params.l2tl import JointParams
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    l2tl_command.run(JointParams, argv, __doc__)
+    parsing.run(JointParams, argv, __doc__)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     indices = settings.sample_indices()
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.lag import lag_outputs
+    from bin.programs.lag import outputs
 
-    lag_outputs.draw_candidates(settings, indices)
+    outputs.draw_candidates(settings, indices)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = LagEvalParams(**flags.parse(LagEvalParams, argv, __doc__, required=("ckpt",)))
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.lag import lag_outputs
+    from bin.programs.lag import outputs
 
-    print(json.dumps(lag_outputs.evaluate(settings)))
+    print(json.dumps(outputs.evaluate(settings)))
 
 
 if __name__ == "__main__":

@@ -19,9 +19,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = LagMainParams(**given)
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.lag import lag_runs
+    from bin.programs.lag import runs
 
-    lag_runs.train(settings, given)
+    runs.train(settings, given)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import estimators
 from bin.common import device_flags, flags
-from bin.programs.detection import detection_plan
+from bin.programs.detection import planning
 from params.detection.flags import ModelMainParams
 
 _EVAL_NAME_IN_TRAINING = "0"  # The original numbers its eval specs.
@@ -20,10 +20,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = ModelMainParams(
         **flags.parse(ModelMainParams, argv, __doc__, required=("pipeline_config_path",))
     )
-    plan = detection_plan.make(settings, trains=not settings.checkpoint_dir, evaluates=True)
+    plan = planning.make(settings, trains=not settings.checkpoint_dir, evaluates=True)
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.detection.detection_modes import Job
+    from bin.programs.detection.program import Job
 
     job = Job(plan, estimators.Device())
     if settings.checkpoint_dir:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import estimators
 from bin.common import device_flags, flags
-from bin.programs.detection import detection_plan
+from bin.programs.detection import planning
 from params.detection import pipeline
 from params.detection.flags import ModelTpuMainParams
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     trains = settings.mode != "eval"
     # Evaluation never runs on a TPU, so an evaluator does not even look one up.
     device = device_flags.choose(settings, trains=trains, may_use_tpu=trains)
-    plan = detection_plan.make(settings, trains=trains, evaluates=settings.mode != "train")
+    plan = planning.make(settings, trains=trains, evaluates=settings.mode != "train")
     if device.use_tpu:
         with pipeline.errors_in(settings.pipeline_config_path):
             pipeline.check_fits_tpu(plan.pipeline, settings.num_shards)
@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     device_flags.load_tensorflow(settings)
     import tensorflow.compat.v1 as tf
 
-    from bin.programs.detection.detection_modes import Job
+    from bin.programs.detection.program import Job
 
     job = Job(plan, device, tf.estimator.tpu.TPUConfig(settings.iterations_per_loop, settings.num_shards))
     if trains:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from bin import export_inference_graph, model_main
-from bin.programs.detection import detection_plan, detection_settings
+from bin.programs.detection import planning, trained_settings
 from estimators import UsageError
 from model_fns.object_detection import model_lib
 from params import label_map
@@ -24,12 +24,12 @@ def config_with_eval_map(config_path, folder, names):
 
 def plan(config_path, **flags):
     settings = RunParams(pipeline_config_path=str(config_path), model_dir="unused", **flags)
-    return detection_plan.make(settings, trains=True, evaluates=True)
+    return planning.make(settings, trains=True, evaluates=True)
 
 
 def test_evaluation_may_score_fewer_classes_but_not_renumber_them(config_path, trained, tmp_path):
     fewer = config_with_eval_map(config_path, tmp_path / "fewer", {2: "green"})
-    detection_settings.check_against(str(trained), plan(fewer).configs, str(fewer.parent / "other.pbtxt"))
+    trained_settings.check_against(str(trained), plan(fewer).configs, str(fewer.parent / "other.pbtxt"))
     swapped = config_with_eval_map(config_path, tmp_path / "swapped", {1: "green", 2: "red"})
     with pytest.raises(UsageError, match=r"'green' has the id 1 in .*other.pbtxt, but 2 in .*labels.pbtxt"):
         plan(swapped)

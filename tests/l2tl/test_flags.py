@@ -5,7 +5,7 @@ import hypothesis.strategies as st
 import pytest
 
 from bin import finetune_main, l2tl_main
-from bin.programs.l2tl import l2tl_modes
+from bin.programs.l2tl import program
 from estimators import UsageError
 from params import resnet_params
 from params.l2tl import FinetuneParams, JointParams, settings_of
@@ -18,7 +18,7 @@ def settings_from(monkeypatch, model_dir):
 
     def run(command, *arguments):
         seen = []
-        monkeypatch.setattr(l2tl_modes, "_train", lambda resolved, *_, **__: seen.append(resolved.settings))
+        monkeypatch.setattr(program, "_train", lambda resolved, *_, **__: seen.append(resolved.settings))
         command.main([f"--model_dir={model_dir}", "--data_dir=null", "--target_dataset=pets", *arguments])
         return vars(seen[0])
 

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from PIL import Image
 
-from bin.programs.lag import lag_runs
+from bin.programs.lag import runs
 from estimators import files
 from estimators.console import log
 from estimators.errors import Error, UsageError
@@ -28,7 +28,7 @@ _SCORES = ("rmse", "rmse_repeated", "rmse_bicubic")
 
 def evaluate(settings: LagEvalParams) -> dict[str, Any]:
     """Compares the zero-noise output, and two plain enlargements, with every test image."""
-    model, dataset, trained = lag_runs.open_trained(settings)
+    model, dataset, trained = runs.open_trained(settings)
     ops = trained.ops
     squares, count = np.zeros(len(_SCORES)), 0
     with trained.sess, contextlib.closing(Progress("image", None)) as progress:
@@ -64,7 +64,7 @@ def draw_candidates(settings: LagCandidatesParams, indices: Sequence[int]) -> No
             f"save_to is {settings.save_to!r}, which is not a file's name. Give one, such as grid.png."
         )
     files.check_can_create(folder, "save_to's folder")
-    model, dataset, trained = lag_runs.open_trained(settings)
+    model, dataset, trained = runs.open_trained(settings)
     with trained.sess:
         if (
             len(indices) * (2 + settings.bicubic + settings.ncand) * dataset.height * dataset.width

@@ -41,9 +41,9 @@ def run(cls: type, argv: Sequence[str] | None, usage: str | None) -> None:
     if settings.data_format == "channels_first":  # On a CPU, only oneDNN has that layout.
         prefer_onednn()
     device_flags.load_tensorflow(settings)
-    from bin.programs.l2tl import l2tl_modes
+    from bin.programs.l2tl import program
 
-    l2tl_modes.run(cls, given, device)
+    program.run(cls, given, device)
 
 
 def refuse_other_networks_settings(given: Mapping[str, Any], settings: SharedParams) -> None:

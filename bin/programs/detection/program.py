@@ -9,8 +9,8 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from bin.common import device_flags
-from bin.programs.detection import detection_settings
-from bin.programs.detection.detection_plan import Plan
+from bin.programs.detection import trained_settings
+from bin.programs.detection.planning import Plan
 from estimators import Device, checkpoints, files
 from estimators.console import log
 from estimators.distributed import cluster
@@ -52,7 +52,7 @@ class Job:
             # The model's fields are there for the message about a checkpoint that does not fit.
             params={
                 "skip_bad_records": self._flags.skip_bad_records,
-                **detection_settings.of_model(plan.configs),
+                **trained_settings.of_model(plan.configs),
             },
             **plan.edits,
         )
@@ -75,7 +75,7 @@ class Job:
         self._warn_of_memory()
         settings = {**dataclasses.asdict(self._flags), **pipeline.flattened(plan.configs)}
         if path := plan.pipeline.train_input_reader.label_map_path:
-            settings[detection_settings.LABEL_MAP] = label_map.load(path).categories
+            settings[trained_settings.LABEL_MAP] = label_map.load(path).categories
         saving = _OnStartHook(
             lambda: model_lib.save_config(plan.configs, plan.model_dir, self._flags.pipeline_config_path)
         )
@@ -86,7 +86,7 @@ class Job:
             hooks=[saving] if self._estimator.config.is_chief else [],
             batch_size=plan.pipeline.train_config.batch_size,
             settings=settings,
-            fixed_settings=detection_settings.fixed(settings),
+            fixed_settings=trained_settings.fixed(settings),
         )
         evaluations = self._evaluations(validation_name, TRAINING_DATA)
         flags = self._flags
@@ -117,7 +117,7 @@ class Job:
         run_dir = checkpoint_dir if is_folder else os.path.dirname(checkpoint_dir) or "."
         if (is_folder or self._flags.run_once) and checkpoints.candidates(run_dir):
             labels = pipeline.eval_label_map_path(self._plan.pipeline)
-            detection_settings.check_against(run_dir, self._plan.configs, labels)
+            trained_settings.check_against(run_dir, self._plan.configs, labels)
         (evaluation,) = self._evaluations(
             VALIDATION_DATA if named else None, TRAINING_DATA if named else None
         )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import tensorflow.compat.v1 as tf
 
 import estimators
-from bin.programs.detection import detection_settings
+from bin.programs.detection import trained_settings
 from estimators import UsageError, checkpoints, files
 from estimators.checkpoints import saved_settings, variables
 from estimators.console import log
@@ -31,7 +31,7 @@ def export(configs: Configs, settings: ExportParams) -> None:
         raise UsageError(f"{directory} has {first_few(taken)} already. Give a new output_directory.")
     checkpoint = checkpoints.resolve(settings.trained_checkpoint_prefix, "trained_checkpoint_prefix")
     run_dir = os.path.dirname(checkpoint.path)
-    detection_settings.check_against(run_dir, configs)
+    trained_settings.check_against(run_dir, configs)
     # A label map that is there already may be the user's own.
     names = {} if label_map.FILE_NAME in files.names_in(directory) else _class_names(run_dir, configs)
 
@@ -60,7 +60,7 @@ def export(configs: Configs, settings: ExportParams) -> None:
 
 def _class_names(run_dir: str, configs: Configs) -> Mapping[int, str]:
     """The run's own come first: the config's file may have changed since, or not exist from here."""
-    if trained := detection_settings.trained_classes(run_dir):
+    if trained := trained_settings.trained_classes(run_dir):
         return trained
     for reader in (*configs["eval_input_configs"], configs["train_input_config"]):
         if reader.label_map_path and files.gfile.exists(reader.label_map_path):
@@ -96,7 +96,7 @@ def _additional_nodes(settings: ExportParams) -> list[str]:
 
 def _restore(session: tf.Session, checkpoint: checkpoints.Checkpoint, configs: Configs) -> None:
     """The model's variables must all be there. The step may be absent, as it is from some published files."""
-    changed = saved_settings.changes(os.path.dirname(checkpoint.path), detection_settings.of_model(configs))
+    changed = saved_settings.changes(os.path.dirname(checkpoint.path), trained_settings.of_model(configs))
     scaffold = tf.train.Scaffold()
     if configs["eval_config"].use_moving_averages:
         scaffold = estimators.moving_average_scaffold()

@@ -9,8 +9,8 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from bin.common import device_flags, modes
-from bin.programs.l2tl import class_weights, l2tl_settings, l2tl_warm_start
-from bin.programs.l2tl.l2tl_settings import Resolved
+from bin.programs.l2tl import class_weights, resolving, warm_starting
+from bin.programs.l2tl.resolving import Resolved
 from estimators import Device, UsageError, checkpoints, files
 from input_pipelines.l2tl import inputs
 from input_pipelines.tfrecord import shards
@@ -27,7 +27,7 @@ def run(cls: type[SharedParams], given: Mapping[str, Any], device: Device) -> No
     if flags.mode == "weights":
         print(class_weights.as_text(class_weights.write(str(checkpoint_path), model_dir)))
         return
-    resolved = l2tl_settings.resolve(cls, given, device, run_dir)
+    resolved = resolving.resolve(cls, given, device, run_dir)
     if flags.mode == "eval":
         _evaluate(resolved, device, model_dir, checkpoint_path)
     else:
@@ -62,7 +62,7 @@ def _make_estimator(resolved: Resolved, device: Device, model_dir: str) -> Any:
         config=config,
         params=resolved.params,
         use_tpu=device.use_tpu,
-        train_batch_size=getattr(settings, l2tl_settings.batch_setting(type(settings))),
+        train_batch_size=getattr(settings, resolving.batch_setting(type(settings))),
         eval_batch_size=settings.eval_batch_size,
         export_to_tpu=False,
     )
@@ -70,7 +70,7 @@ def _make_estimator(resolved: Resolved, device: Device, model_dir: str) -> Any:
 
 def _train(resolved: Resolved, device: Device, model_dir: str, is_resuming: bool) -> None:
     settings = resolved.settings
-    warm_start = None if is_resuming else l2tl_warm_start.plan(resolved)
+    warm_start = None if is_resuming else warm_starting.plan(resolved)
     input_fn = _training_input(resolved)
     evaluations = [] if settings.mode == "train" else [_evaluation(resolved)]
     estimator = _make_estimator(resolved, device, model_dir)
@@ -80,7 +80,7 @@ def _train(resolved: Resolved, device: Device, model_dir: str, is_resuming: bool
         hooks=[_ParamsFileHook(resolved.to_save, model_dir)] if estimator.config.is_chief else [],
         warm_start=warm_start,
         settings=resolved.to_save,
-        fixed_settings=l2tl_settings.FIXED,
+        fixed_settings=resolving.FIXED,
         save_in_background=settings.use_async_checkpointing,
     )
     device_flags.train(estimator, device, settings, training, evaluations, settings.steps_per_eval)
@@ -128,9 +128,7 @@ def _evaluation(resolved: Resolved) -> estimators.Evaluation:
         steps = math.ceil(size / settings.eval_batch_size)
     # Anything but the usual score is recorded under a name, so that the two are never confused.
     name = "_".join(filter(None, (settings.eval_split, settings.cls_dense_name))) or None
-    decisive = {
-        key: value for key, value in resolved.params.items() if key in l2tl_settings.DECIDE_THE_SCORES
-    }
+    decisive = {key: value for key, value in resolved.params.items() if key in resolving.DECIDE_THE_SCORES}
     decisive.update(folder=target.folder, split=split_name)
     return estimators.Evaluation(inputs.evaluation(split, settings), steps, name, settings=decisive)
 

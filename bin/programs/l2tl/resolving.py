@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from bin.programs.l2tl import l2tl_command
+from bin.programs.l2tl import parsing
 from estimators import Device, UsageError
 from estimators.checkpoints import saved_settings
 from estimators.console import log
@@ -67,7 +67,7 @@ def resolve(
     values = {**_for_device(cls, given, saved, device), **_inherited(cls, given, saved), **given}
     values["use_tpu"] = device.use_tpu
     flags = settings_of(cls, values)
-    l2tl_command.refuse_other_networks_settings(given, flags)
+    parsing.refuse_other_networks_settings(given, flags)
 
     target, source = datasets.find(flags, "target_dataset"), None
     listed = num_classes_map.get(flags.target_dataset)

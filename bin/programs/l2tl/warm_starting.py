@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from bin.programs.l2tl.l2tl_settings import Resolved
+from bin.programs.l2tl.resolving import Resolved
 from estimators import checkpoints
 from estimators.checkpoints import moving_averages, saved_settings, variables
 from estimators.checkpoints.warm_start import WarmStart
