@@ -20,7 +20,7 @@ def main() -> None:
     import tensorflow.compat.v1 as tf
 
     from model_fns.object_detection.model_fn import ModelFn
-    from model_fns.object_detection.ssd import SsdDetector
+    from model_fns.object_detection.ssd.detector import SsdDetector
 
     settings = pipeline.Pipeline.of(pipeline.get_configs_from_pipeline_file(str(_CONFIG)))
     model_fn = ModelFn(

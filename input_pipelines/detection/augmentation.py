@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from input_pipelines.detection.examples import Objects, keep
-from params.detection import training as options
-from params.detection.training import SsdCropChoice
+from params.detection import augmentations as options
+from params.detection.augmentations import SsdCropChoice
 
 _Result = tuple[tf.Tensor, Objects]
 

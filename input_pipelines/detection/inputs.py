@@ -14,8 +14,8 @@ from input_pipelines.tfrecord.records import Dataset
 from params import label_map
 from params.common import ReaderParams
 from params.detection import pipeline
+from params.detection.augmentations import Augmentation
 from params.detection.data import InputReader
-from params.detection.training import Augmentation
 
 Tensors = dict[str, tf.Tensor]
 # A model's own resizing and normalizing: images -> (images, their shapes before padding).

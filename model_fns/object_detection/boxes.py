@@ -22,14 +22,14 @@ def area(boxes: tf.Tensor) -> tf.Tensor:
 
 
 def pairwise_iou(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """Returns [..., N, M] for boxes [..., N, 4] and [M, 4]."""
+    """Returns [..., N, M] for boxes [..., N, 4] and [..., M, 4]."""
 
     def overlap(low: int, high: int) -> tf.Tensor:
-        start = tf.maximum(rows[..., low, None], columns[:, low])
-        return tf.nn.relu(tf.minimum(rows[..., high, None], columns[:, high]) - start)
+        start = tf.maximum(rows[..., low, None], columns[..., None, :, low])
+        return tf.nn.relu(tf.minimum(rows[..., high, None], columns[..., None, :, high]) - start)
 
     shared = overlap(0, 2) * overlap(1, 3)
-    return tf.math.divide_no_nan(shared, area(rows)[..., None] + area(columns) - shared)
+    return tf.math.divide_no_nan(shared, area(rows)[..., None] + area(columns)[..., None, :] - shared)
 
 
 def encode(boxes: tf.Tensor, anchors: tf.Tensor, coder: FasterRcnnBoxCoder) -> tf.Tensor:

@@ -4,21 +4,20 @@ The methods and their arguments have the names that the Object Detection API's m
 """
 
 import abc
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from model_fns.object_detection.matching import Groundtruth
+from model_fns.object_detection.groundtruth import GroundtruthBatch, PerImage
 
 Tensors = dict[str, tf.Tensor]
-PerImage: TypeAlias = tf.Tensor | Sequence[tf.Tensor]  # A padded batch, or a list with each image's own.
 
 
 class Detector(abc.ABC):
     # The variable scopes whose contents a classification checkpoint has, without that prefix.
     backbone_scopes: tuple[str, ...]
-    groundtruth: Groundtruth
+    groundtruth: GroundtruthBatch
 
     def __init__(self, num_classes: int) -> None:
         self.num_classes = num_classes
@@ -44,14 +43,12 @@ class Detector(abc.ABC):
         groundtruth_boxes_list: PerImage,
         groundtruth_classes_list: PerImage,
         groundtruth_weights_list: PerImage | None = None,
+        groundtruth_masks_list: PerImage | None = None,
     ) -> None:
-        """Takes normalized boxes, one-hot classes without the background, and weights (by default 1)."""
-        if groundtruth_weights_list is None:
-            groundtruth_weights_list = tf.nest.map_structure(
-                lambda boxes: tf.ones_like(boxes[..., 0]), groundtruth_boxes_list
-            )
-        given = (groundtruth_boxes_list, groundtruth_classes_list, groundtruth_weights_list)
-        self.groundtruth = Groundtruth(*map(_batched, given))
+        """Takes normalized boxes, one-hot classes without background, weights (by default 1) and masks."""
+        self.groundtruth = GroundtruthBatch.of(
+            groundtruth_boxes_list, groundtruth_classes_list, groundtruth_weights_list, groundtruth_masks_list
+        )
 
     def regularization_losses(self) -> list[tf.Tensor]:
         return tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES)
@@ -59,19 +56,6 @@ class Detector(abc.ABC):
     def updates(self) -> list[tf.Operation]:
         """Returns what each training step has to run beside the optimizer."""
         return tf.get_collection(tf.GraphKeys.UPDATE_OPS)
-
-
-def _batched(values: PerImage) -> tf.Tensor:
-    if not isinstance(values, Sequence):
-        return values
-    tensors = [tf.convert_to_tensor(value, tf.float32) for value in values]
-    counts = {tensor.shape.as_list()[0] for tensor in tensors}
-    if len(counts) == 1 and all(counts):
-        return tf.stack(tensors)
-    longest = tf.reduce_max([1, *(tf.shape(tensor)[0] for tensor in tensors)])
-    return tf.stack(
-        [tf.pad(t, [[0, longest - tf.shape(t)[0]], *[[0, 0]] * (t.shape.rank - 1)]) for t in tensors]
-    )
 
 
 def as_exported(detections: Mapping[str, tf.Tensor]) -> Tensors:

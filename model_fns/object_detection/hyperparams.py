@@ -1,4 +1,4 @@
-"""A config's `conv_hyperparams` as a slim `arg_scope`."""
+"""A config's `conv_hyperparams` or `fc_hyperparams` as a slim `arg_scope`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -17,11 +17,15 @@ from params.detection.model import (
 )
 
 _ACTIVATIONS = {"NONE": None, "RELU": tf.nn.relu, "RELU_6": tf.nn.relu6, "SWISH": tf.nn.swish}
+_LAYERS = {"CONV": [slim.conv2d, slim.separable_conv2d], "FC": [slim.fully_connected]}
 
 
 @contextlib.contextmanager
 def applied(config: Hyperparams, update_statistics: bool) -> Iterator[None]:
-    """As in the original, the regularizer also reaches depthwise kernels."""
+    """Configures the slim layers that are built in the block.
+
+    As in the original, the regularizer also reaches depthwise kernels.
+    """
     batch_norm = {}
     if norm := config.batch_norm:
         batch_norm = {
@@ -34,7 +38,7 @@ def applied(config: Hyperparams, update_statistics: bool) -> Iterator[None]:
     with (
         slim.arg_scope([slim.batch_norm], **batch_norm),
         slim.arg_scope(
-            [slim.conv2d, slim.separable_conv2d],
+            _LAYERS[config.op],
             weights_regularizer=_regularizer(config.regularizer),
             weights_initializer=_initializer(config.initializer),
             activation_fn=_ACTIVATIONS[config.activation],

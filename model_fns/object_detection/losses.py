@@ -1,8 +1,8 @@
-"""SSD's losses for each anchor."""
+"""The box loss and the class loss of each anchor or proposal."""
 
 import tensorflow.compat.v1 as tf
 
-from params.detection.model import FocalLoss, L2Loss, SigmoidLoss, SmoothL1Loss, SoftmaxLoss
+from params.detection.model import ClassificationLoss, FocalLoss, L2Loss, SmoothL1Loss, SoftmaxLoss
 
 
 def localization(
@@ -17,7 +17,7 @@ def localization(
 
 
 def classification(
-    logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, config: SigmoidLoss | FocalLoss | SoftmaxLoss
+    logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, config: ClassificationLoss
 ) -> tf.Tensor:
     """Returns [batch, anchors], weighted. The background's column counts like any other."""
     if isinstance(config, SoftmaxLoss):

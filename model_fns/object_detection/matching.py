@@ -5,17 +5,9 @@ import dataclasses
 import tensorflow.compat.v1 as tf
 
 from model_fns.object_detection import boxes
+from model_fns.object_detection.groundtruth import GroundtruthBatch
 from model_fns.object_detection.shapes import shape_of
 from params.detection.model import ArgmaxMatcher
-
-
-@dataclasses.dataclass(frozen=True)
-class Groundtruth:
-    """A batch's objects, padded to one count with weight 0."""
-
-    boxes: tf.Tensor  # [batch, count, 4], normalized to the padded image.
-    classes: tf.Tensor  # [batch, count, classes], one-hot, without a column for the background.
-    weights: tf.Tensor  # [batch, count]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,8 +23,11 @@ class Match:
         return tf.gather(values, self.box_index, batch_dims=1)
 
 
-def match(groundtruth: Groundtruth, anchors: tf.Tensor, config: ArgmaxMatcher) -> Match:
-    """An anchor takes the box that it overlaps most. Ties go to the lower index."""
+def match(groundtruth: GroundtruthBatch, anchors: tf.Tensor, config: ArgmaxMatcher) -> Match:
+    """Gives each anchor the box that it overlaps most. Ties go to the lower index.
+
+    `anchors` is [anchors, 4], or [batch, anchors, 4] if each image has its own, as with proposals.
+    """
     iou = boxes.pairwise_iou(groundtruth.boxes, anchors)
     box_index, best = tf.argmax(iou, axis=1, output_type=tf.int32), tf.reduce_max(iou, axis=1)
     high, low = (

@@ -11,19 +11,21 @@ import estimators
 from estimators import checkpoints
 from model_fns.object_detection import fine_tuning, metrics, optimization
 from model_fns.object_detection.detector import Detector, Tensors, as_exported
-from model_fns.object_detection.shapes import filled_share, shape_of
+from model_fns.object_detection.shapes import shape_of, unpadded_fraction
 from params import label_map
 from params.detection.pipeline import Pipeline, eval_label_map_path
 
 Modes = tf.estimator.ModeKeys
 
 _TOTAL_LOSS = "Loss/total_loss"
+_MASKS = "groundtruth_instance_masks"
 
 
 def provide_groundtruth(model: Detector, labels: Mapping[str, Any], training_step: Any = None) -> None:
-    """Gives a model the `labels` of an input_fn, batched or from `unstack_batch`. SSD needs no step."""
+    """Gives a model the `labels` of an input_fn, batched or from `unstack_batch`. No model needs the step."""
     boxes, classes = labels["groundtruth_boxes"], labels["groundtruth_classes"]
-    model.provide_groundtruth(boxes, classes, labels.get("groundtruth_weights"))
+    masks = {"groundtruth_masks_list": labels[_MASKS]} if _MASKS in labels else {}
+    model.provide_groundtruth(boxes, classes, labels.get("groundtruth_weights"), **masks)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,9 +132,9 @@ class ModelFn:
     def _detection_metrics(self, detections: Tensors, features: Tensors, labels: Tensors) -> dict[str, Any]:
         true_shapes, one_hot = features["true_image_shape"], labels["groundtruth_classes"]
         sizes = features.get("original_image_spatial_shape", true_shapes[:, :2])
-        share, found = filled_share(features["image"], true_shapes), detections["detection_boxes"]
+        fraction, found = unpadded_fraction(features["image"], true_shapes), detections["detection_boxes"]
         if not self.pipeline.model.post_processing.batch_non_max_suppression.change_coordinate_frame:
-            found /= share
+            found /= fraction
         return metrics.eval_metric_ops(
             metrics.Images(features["hash"], sizes, features.get("original_image"), true_shapes),
             metrics.Detections(
@@ -142,7 +144,7 @@ class ModelFn:
                 detections["num_detections"],
             ),
             metrics.Groundtruth(
-                labels["groundtruth_boxes"] / share,
+                labels["groundtruth_boxes"] / fraction,
                 # A row of zeros gives 0, which is no class.
                 tf.reduce_max(one_hot * tf.range(1.0, self.pipeline.model.num_classes + 1), axis=-1),
                 labels["num_groundtruth_boxes"],
@@ -155,12 +157,9 @@ class ModelFn:
 
 
 def _with_least_padding(labels: Tensors) -> Tensors:
-    """Matching costs anchors x boxes, and most of the boxes are padding. Only a TPU needs it all."""
+    """Drops the rows that are padding in every image: matching costs anchors x boxes. A TPU needs them."""
     counts = labels["num_groundtruth_boxes"]
     longest = tf.maximum(tf.reduce_max(counts), 1)
     weights = labels.get("groundtruth_weights", tf.sequence_mask(counts, longest, tf.float32))
-    return {
-        "groundtruth_boxes": labels["groundtruth_boxes"][:, :longest],
-        "groundtruth_classes": labels["groundtruth_classes"][:, :longest],
-        "groundtruth_weights": weights[:, :longest],
-    }
+    rows = {key: labels[key] for key in ("groundtruth_boxes", "groundtruth_classes", _MASKS) if key in labels}
+    return {key: values[:, :longest] for key, values in {**rows, "groundtruth_weights": weights}.items()}

@@ -17,12 +17,11 @@ from estimators.loops import continuous_evaluation
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth
-from model_fns.object_detection.ssd import SsdDetector
+from model_fns.object_detection.ssd.detector import SsdDetector
 from params.detection import pipeline, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.model import Model
-from params.detection.pipeline import Pipeline
+from params.detection.pipeline import Model, Pipeline
 from params.detection.training import TrainConfig
 
 __all__ = [
@@ -42,7 +41,7 @@ _MIN_EVAL_INTERVAL_SECS = 180
 _LABELS_WITH_A_ROW_FOR_EACH_BOX = frozenset(
     f"groundtruth_{name}"
     for name in ("boxes", "classes", "confidences", "weights", "area", "is_crowd", "difficult", "group_of")
-)
+) | {"groundtruth_instance_masks"}
 
 
 def build_detector(model_config: Any, is_training: bool, add_summaries: bool = True) -> Detector:

@@ -12,25 +12,33 @@ _CLASSES_AT_ONCE = 32
 
 
 def detections(
-    raw_boxes: tf.Tensor, logits: tf.Tensor, filled_share: tf.Tensor, config: PostProcessing
+    raw_boxes: tf.Tensor,
+    logits: tf.Tensor,
+    window: tf.Tensor,
+    config: PostProcessing,
+    is_valid: tf.Tensor | None = None,
 ) -> dict[str, tf.Tensor]:
     """Returns float32 tensors under the export's keys, best first and zero-padded. Classes count from 0.
 
     Args:
-        raw_boxes: [batch, anchors, 4], normalized to the padded image.
+        raw_boxes: [batch, anchors, 4], or [batch, anchors, classes, 4] if each class has its own box.
         logits: [batch, anchors, 1 + classes].
-        filled_share: [batch, 1, 4], from `shapes.filled_share`.
+        window: [batch, 1, 4]: each image's height and width before padding, twice, in the boxes' unit.
         config: How to score and to suppress.
+        is_valid: [batch, anchors], false for padding. By default there is none.
     """
     nms = config.batch_non_max_suppression
     raw_scores = _SCORE_CONVERTERS[config.score_converter](logits / config.logit_scale)
-    anchor_index, scores = _suppressed(raw_boxes, raw_scores[:, :, 1:], nms)
+    scores = raw_scores[:, :, 1:]
+    if is_valid is not None:
+        scores = tf.where_v2(is_valid[..., None], scores, _NO_SCORE)
+    anchor_index, survivors, scores = _suppressed(raw_boxes, scores, nms)
 
     # Clipping comes after NMS, and may leave a box empty.
-    clipped = tf.minimum(tf.nn.relu(tf.gather(raw_boxes, anchor_index, batch_dims=1)), filled_share)
+    clipped = tf.minimum(tf.nn.relu(survivors), window)
     scores = tf.where_v2(boxes.area(clipped) > 0, scores, _NO_SCORE)
     if nms.change_coordinate_frame:
-        clipped /= filled_share
+        clipped /= window
     scores, best = tf.math.top_k(scores, min(nms.max_total_detections, shape_of(scores)[1]))
     is_real = scores > _NO_SCORE
 
@@ -52,8 +60,8 @@ def detections(
     }
 
 
-def _suppressed(raw_boxes: tf.Tensor, scores: tf.Tensor, config: Nms) -> tuple[tf.Tensor, tf.Tensor]:
-    """NMS for each class. Returns the survivors' anchors and scores, [batch, classes * limit], by class.
+def _suppressed(raw_boxes: tf.Tensor, scores: tf.Tensor, config: Nms) -> tuple[tf.Tensor, ...]:
+    """Runs NMS for each class. Returns the survivors' anchors, boxes and scores, `limit` for each class.
 
     One loop over images and classes keeps the graph's size apart from the number of classes.
     """
@@ -66,9 +74,14 @@ def _suppressed(raw_boxes: tf.Tensor, scores: tf.Tensor, config: Nms) -> tuple[t
         "pad_to_max_output_size": True,
     }
 
+    box_sets, set_of_row = raw_boxes, tf.range(batch * classes) // classes
+    if is_per_class := raw_boxes.shape.rank == 4:
+        box_sets = tf.reshape(tf.transpose(raw_boxes, [0, 2, 1, 3]), [batch * classes, anchors, 4])
+        set_of_row = tf.range(batch * classes)
+
     def suppress(row: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        image, class_scores = row
-        candidates = {"boxes": tf.gather(raw_boxes, image), "scores": class_scores}
+        box_set, class_scores = row
+        candidates = {"boxes": tf.gather(box_sets, box_set), "scores": class_scores}
         if config.soft_nms_sigma:
             kept, kept_scores, count = tf.raw_ops.NonMaxSuppressionV5(
                 **candidates, **settings, soft_nms_sigma=config.soft_nms_sigma
@@ -81,8 +94,14 @@ def _suppressed(raw_boxes: tf.Tensor, scores: tf.Tensor, config: Nms) -> tuple[t
     rows = tf.reshape(tf.transpose(scores, [0, 2, 1]), [batch * classes, anchors])
     kept, kept_scores = tf.map_fn(
         suppress,
-        (tf.range(batch * classes) // classes, rows),
+        (set_of_row, rows),
         fn_output_signature=(tf.int32, tf.float32),
         parallel_iterations=_CLASSES_AT_ONCE,
     )
-    return tf.reshape(kept, [batch, classes * limit]), tf.reshape(kept_scores, [batch, classes * limit])
+    anchor_index = tf.reshape(kept, [batch, classes * limit])
+    survivors = tf.gather(box_sets, kept if is_per_class else anchor_index, batch_dims=1)
+    return (
+        anchor_index,
+        tf.reshape(survivors, [batch, classes * limit, 4]),
+        tf.reshape(kept_scores, [batch, classes * limit]),
+    )

@@ -7,6 +7,18 @@ import tensorflow.compat.v1 as tf
 from model_fns.object_detection.shapes import shape_of
 from params.detection.model import FixedShapeResizer, KeepAspectRatioResizer, Resizer
 
+_IMAGENET_MEAN_RGB = (123.68, 116.779, 103.939)
+
+
+def without_imagenet_mean(images: tf.Tensor) -> tf.Tensor:
+    """Normalizes RGB values of 0 to 255 as slim's ResNets expect."""
+    return images - _IMAGENET_MEAN_RGB
+
+
+def to_unit_range(images: tf.Tensor) -> tf.Tensor:
+    """Scales RGB values of 0 to 255 to [-1, 1], as all other backbones expect."""
+    return images * (2 / 255) - 1
+
 
 def preprocess(
     images: tf.Tensor, resizer: Resizer, normalize: Callable[[tf.Tensor], tf.Tensor]

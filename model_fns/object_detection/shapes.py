@@ -12,7 +12,7 @@ def shape_of(tensor: tf.Tensor) -> list[Any]:
     ]
 
 
-def filled_share(images: tf.Tensor, true_image_shapes: tf.Tensor) -> tf.Tensor:
+def unpadded_fraction(images: tf.Tensor, true_image_shapes: tf.Tensor) -> tf.Tensor:
     """Returns [batch, 1, 4]: the factor from boxes normalized to each image to boxes in its padded frame."""
-    share = tf.cast(true_image_shapes[:, :2], tf.float32) / tf.cast(shape_of(images)[1:3], tf.float32)
-    return tf.tile(share, [1, 2])[:, None]
+    fraction = tf.cast(true_image_shapes[:, :2], tf.float32) / tf.cast(shape_of(images)[1:3], tf.float32)
+    return tf.tile(fraction, [1, 2])[:, None]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from params.detection.model import Many
-from params.detection.typed import Bounds, Count, CountOrZero, Share
+from params.detection.typed import Bounds, Count, CountOrZero, Fraction
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class EvalConfig:
     use_dummy_loss_in_eval: bool
     retain_original_images: bool
     num_visualizations: Annotated[int, Bounds(minimum=0, maximum=10_000)]
-    min_score_threshold: Share
+    min_score_threshold: Fraction
     max_num_boxes_to_visualize: CountOrZero
     skip_scores: bool
     skip_labels: bool

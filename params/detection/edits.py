@@ -111,15 +111,34 @@ def _momentum(configs: Configs, momentum: float) -> None:
     _chosen(configs["train_config"].optimizer).momentum_optimizer_value = min(max(momentum, 0.0), 1.0)
 
 
+def _family(configs: Configs) -> str:
+    return "faster_rcnn" if configs["model"].HasField("faster_rcnn") else "ssd"
+
+
 def _loss_ratio(configs: Configs, ratio: float) -> None:
-    _set_dotted(configs, "model.ssd.loss.localization_weight", 1.0)
-    _set_dotted(configs, "model.ssd.loss.classification_weight", ratio)
+    family = _family(configs)
+    for localization, classification in _LOSS_WEIGHTS[family]:
+        _set_dotted(configs, f"model.{family}.{localization}", 1.0)
+        _set_dotted(configs, f"model.{family}.{classification}", ratio)
 
 
-_FOCAL = "model.ssd.loss.classification_loss.weighted_sigmoid_focal"
+def _in_focal_loss(name: str) -> Callable[[Configs, Any], None]:
+    def edit(configs: Configs, value: Any) -> None:
+        family = _family(configs)
+        _set_dotted(configs, f"model.{family}.{_CLASS_LOSS[family]}.weighted_sigmoid_focal.{name}", value)
+
+    return edit
+
+
+_LOSS_WEIGHTS = {
+    "ssd": [("loss.localization_weight", "loss.classification_weight")],
+    "faster_rcnn": [
+        ("first_stage_localization_loss_weight", "first_stage_objectness_loss_weight"),
+        ("second_stage_localization_loss_weight", "second_stage_classification_loss_weight"),
+    ],
+}
+_CLASS_LOSS = {"ssd": "loss.classification_loss", "faster_rcnn": "second_stage_classification_loss"}
 _SHORT_FOR = {
-    "focal_loss_alpha": f"{_FOCAL}.alpha",
-    "focal_loss_gamma": f"{_FOCAL}.gamma",
     "eval_with_moving_averages": "eval_config.use_moving_averages",
     "retain_original_images_in_eval": "eval_config.retain_original_images",
     "use_bfloat16": "train_config.use_bfloat16",
@@ -132,6 +151,8 @@ _NAMED: dict[str, Callable[[Configs, Any], None]] = {
     "learning_rate": _learning_rate,
     "momentum_optimizer_value": _momentum,
     "classification_localization_weight_ratio": _loss_ratio,
+    "focal_loss_alpha": _in_focal_loss("alpha"),
+    "focal_loss_gamma": _in_focal_loss("gamma"),
     "label_map_path": _in_readers("label_map_path", train=True, evaluation=True),
     "mask_type": _in_readers("mask_type", train=True, evaluation=True),
     "train_input_path": _in_readers("input_path", train=True),

@@ -15,11 +15,16 @@ from params import text_proto
 from params.detection import edits, paths, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.model import KeepAspectRatioResizer, Model
+from params.detection.model import FixedShapeResizer, KeepAspectRatioResizer
 from params.detection.schema import MESSAGES
+from params.detection.ssd import Ssd
 from params.detection.training import TrainConfig
 
 FILE_NAME = "pipeline.config"
+
+# Every family has num_classes, image_resizer, post_processing, predicts_masks and
+# least_training_bytes_per_pixel. Code that serves all families reads nothing else.
+Model = Ssd
 
 _BLOCKS = {
     "model": "model",
@@ -113,6 +118,17 @@ class Pipeline:
                 for i, reader in enumerate(readers)
             ),
         )
+
+    @property
+    def least_training_bytes(self) -> float:
+        """A lower bound on the memory that a training step needs."""
+        resizer = self.model.image_resizer
+        pixels = (
+            resizer.height * resizer.width
+            if isinstance(resizer, FixedShapeResizer)
+            else resizer.min_dimension**2
+        )
+        return self.train_config.batch_size * pixels * self.model.least_training_bytes_per_pixel
 
     @property
     def first_eval_reader(self) -> InputReader:

@@ -3,17 +3,16 @@
 import itertools
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 from estimators.errors import UsageError
+from params.detection.augmentations import Augmentation
 from params.detection.typed import (
-    Bounds,
     Count,
     CountOrZero,
+    Fraction,
     NonNegative,
     Positive,
-    PositiveShare,
-    Share,
     require,
 )
 
@@ -76,15 +75,15 @@ Schedule = ConstantRate | ExponentialDecay | ManualSteps | CosineDecay
 @dataclass(frozen=True)
 class RmsProp:
     learning_rate: Schedule
-    momentum_optimizer_value: Share
-    decay: Share
+    momentum_optimizer_value: Fraction
+    decay: Fraction
     epsilon: NonNegative
 
 
 @dataclass(frozen=True)
 class Momentum:
     learning_rate: Schedule
-    momentum_optimizer_value: Share
+    momentum_optimizer_value: Fraction
 
 
 @dataclass(frozen=True)
@@ -97,118 +96,7 @@ class Adam:
 class Optimizer:
     optimizer: RmsProp | Momentum | Adam
     use_moving_average: bool
-    moving_average_decay: Share
-
-
-@dataclass(frozen=True)
-class HorizontalFlip:
-    probability: Share
-    NO_EFFECT = ("keypoint_flip_permutation",)  # Keypoints are never loaded.
-
-
-@dataclass(frozen=True)
-class VerticalFlip(HorizontalFlip):
-    pass
-
-
-@dataclass(frozen=True)
-class Rotation90:
-    probability: Share
-    NO_EFFECT = ("keypoint_rot_permutation",)
-
-
-@dataclass(frozen=True)
-class FixedAspectCropChoice:
-    min_object_covered: Share
-    min_area: PositiveShare
-    max_area: PositiveShare
-    overlap_thresh: Share
-    clip_boxes: bool
-    random_coef: Share  # The chance of leaving the image alone.
-
-    def __post_init__(self) -> None:
-        require(self.min_area <= self.max_area, "min_area is above max_area. Swap them.")
-
-
-@dataclass(frozen=True)
-class SsdCropChoice(FixedAspectCropChoice):
-    min_aspect_ratio: Positive
-    max_aspect_ratio: Positive
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(
-            self.min_aspect_ratio <= self.max_aspect_ratio,
-            "min_aspect_ratio is above max_aspect_ratio. Swap them.",
-        )
-
-
-@dataclass(frozen=True)
-class RandomCrop(SsdCropChoice):
-    pass
-
-
-@dataclass(frozen=True)
-class SsdCrop:
-    operations: tuple[SsdCropChoice, ...]
-
-
-@dataclass(frozen=True)
-class SsdFixedAspectCrop:
-    operations: tuple[FixedAspectCropChoice, ...]
-    aspect_ratio: Positive
-
-
-@dataclass(frozen=True)
-class CropToAspectRatio:
-    aspect_ratio: Positive
-    overlap_thresh: Share
-    clip_boxes: bool
-
-
-@dataclass(frozen=True)
-class Brightness:
-    max_delta: NonNegative
-
-
-@dataclass(frozen=True)
-class Contrast:
-    min_delta: NonNegative
-    max_delta: NonNegative
-
-
-@dataclass(frozen=True)
-class Hue:
-    max_delta: Share
-
-
-@dataclass(frozen=True)
-class Saturation:
-    min_delta: NonNegative
-    max_delta: NonNegative
-
-
-@dataclass(frozen=True)
-class DistortColor:
-    color_ordering: Annotated[int, Bounds(minimum=0, maximum=1)]
-
-
-@dataclass(frozen=True)
-class PixelValueScale:
-    minval: NonNegative
-    maxval: NonNegative
-
-
-@dataclass(frozen=True)
-class RandomGray:
-    probability: Share
-
-
-GeometryChange = (
-    HorizontalFlip | VerticalFlip | Rotation90 | RandomCrop | SsdCrop | SsdFixedAspectCrop | CropToAspectRatio
-)
-ColorChange = Brightness | Contrast | Hue | Saturation | DistortColor | PixelValueScale | RandomGray
-Augmentation = GeometryChange | ColorChange
+    moving_average_decay: Fraction
 
 
 @dataclass(frozen=True)
@@ -248,4 +136,4 @@ class TrainConfig:
             try:
                 re.compile(pattern)
             except re.error as error:
-                raise UsageError(f"{pattern!r} is not a regular expression ({error}). Mend it.") from None
+                raise UsageError(f"{pattern!r} is not a regular expression ({error}). Fix it.") from None

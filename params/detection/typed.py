@@ -6,7 +6,7 @@ nothing. Any other field is refused unless it has its default value. The annotat
     A | B           one of these messages; other members of the oneof are refused
     A | None        None if the config leaves it out
     Literal[...]    the enum names or strings that we support
-    Count, Share    a number within bounds
+    Count, Fraction    a number within bounds
     where: str      the message's own place in the config, for later errors
 """
 
@@ -39,8 +39,8 @@ Count = Annotated[int, Bounds(minimum=1)]
 CountOrZero = Annotated[int, Bounds(minimum=0)]
 Positive = Annotated[float, Bounds(above=0)]
 NonNegative = Annotated[float, Bounds(minimum=0)]
-Share = Annotated[float, Bounds(minimum=0, maximum=1)]
-PositiveShare = Annotated[float, Bounds(above=0, maximum=1)]
+Fraction = Annotated[float, Bounds(minimum=0, maximum=1)]
+PositiveFraction = Annotated[float, Bounds(above=0, maximum=1)]
 
 
 def require(condition: object, problem: str) -> None:

@@ -8,8 +8,10 @@ import tensorflow.compat.v1 as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from model_fns.object_detection import anchors, boxes, losses, matching, mining, postprocessing
-from params.detection import model
+from model_fns.object_detection import boxes, losses, matching, mining, postprocessing
+from model_fns.object_detection.groundtruth import GroundtruthBatch
+from model_fns.object_detection.ssd import anchors
+from params.detection import model, ssd
 
 CODER = model.FasterRcnnBoxCoder(10, 10, 5, 5)
 seeds = st.integers(0, 2**32 - 1).map(np.random.RandomState)
@@ -50,7 +52,7 @@ def test_matching(random, force, low_is_negative):
         random.randint(0, 2, (2, 4)),
     )
     config = model.ArgmaxMatcher(0.5, 0.25, False, low_is_negative, force)
-    found = matching.match(matching.Groundtruth(truth, None, tf.constant(weights)), priors, config)
+    found = matching.match(GroundtruthBatch(truth, None, tf.constant(weights)), priors, config)
     found = matching.Match(*(tensor.numpy() for tensor in vars(found).values()))
     for image in range(2):
         overlaps = np.array([[iou(box, prior) for prior in priors] for box in truth[image]])
@@ -145,7 +147,7 @@ def test_losses_without_a_golden_file():
 
 
 def test_multiscale_anchors_are_offset_only_where_the_stride_divides_a_static_side():
-    config = model.MultiscaleAnchors(3, 3, 1.0, (1.0,), 1)
+    config = ssd.MultiscaleAnchors(3, 3, 1.0, (1.0,), 1)
     assert (anchors.generate(config, [(2, 3)], (16, 20))[0] * [16, 20, 16, 20]).numpy().tolist() == [
         0,
         -4,
@@ -157,7 +159,7 @@ def test_multiscale_anchors_are_offset_only_where_the_stride_divides_a_static_si
 
 
 def test_ssd_anchors_take_their_strides_and_offsets_in_pixels():
-    config = model.SsdAnchors(1, 0.5, 0.9, (), (1.0,), 0.0, False, 1.0, 1.0, (8,), (16,), (), ())
+    config = ssd.SsdAnchors(1, 0.5, 0.9, (), (1.0,), 0.0, False, 1.0, 1.0, (8,), (16,), (), ())
     for offsets, first in [({}, (4, 8)), ({"height_offset": (1,), "width_offset": (2,)}, (1, 2))]:
         found = anchors.generate(dataclasses.replace(config, **offsets), [(2, 2)], (32, 64)) * [
             32,

@@ -12,7 +12,7 @@ from estimators.hooks import bad_records
 from input_pipelines.detection import augmentation, examples
 from model_fns.object_detection import model_lib
 from params import text_proto
-from params.detection import training, typed
+from params.detection import augmentations, typed
 from params.detection.schema import MESSAGES
 from tests.detection import records, tiny
 
@@ -152,7 +152,7 @@ def test_keeping_the_aspect_ratio_normalizes_boxes_to_the_padded_image(config_pa
 @functools.cache
 def augmenter(text):
     step = typed.convert(
-        training.Augmentation, text_proto.merge(text, MESSAGES["Augmentation"](), "test"), "test"
+        augmentations.Augmentation, text_proto.merge(text, MESSAGES["Augmentation"](), "test"), "test"
     )
     return tf.function(
         lambda image, objects, seed: augmentation.augment(image, objects, [step], seed), autograph=False

@@ -5,7 +5,7 @@ import dataclasses
 from unittest import mock
 
 from model_fns.nets.layers import conv
-from model_fns.object_detection import feature_extractors
+from model_fns.object_detection.ssd import feature_extractors
 from params.detection import pipeline
 from tests.detection import records
 

@@ -18,12 +18,10 @@ from input_pipelines.detection import checking
 from model_fns.object_detection import model_lib
 from params import label_map
 from params.detection import pipeline
-from params.detection.model import FixedShapeResizer
 
 VALIDATION_DATA, TRAINING_DATA = "validation_data", "training_data"
 
 _ENDLESS = 2**31 - 1  # Summaries count steps in 32 bits.
-_LEAST_BYTES_PER_PIXEL = 600  # Of a training step of MobileNet v1, the lightest backbone, at full depth.
 
 
 class Job:
@@ -97,14 +95,8 @@ class Job:
 
     def _warn_of_memory(self) -> None:
         """The samples' batches were sized for a TPU, and a process that runs out of memory is just killed."""
-        model, batch_size = self._plan.pipeline.model, self._plan.pipeline.train_config.batch_size
-        resizer, memory = model.image_resizer, self._device.memory_bytes()
-        pixels = (
-            resizer.height * resizer.width
-            if isinstance(resizer, FixedShapeResizer)
-            else resizer.min_dimension**2
-        )
-        needed = batch_size * pixels * _LEAST_BYTES_PER_PIXEL * model.feature_extractor.depth_multiplier
+        batch_size, memory = self._plan.pipeline.train_config.batch_size, self._device.memory_bytes()
+        needed = self._plan.pipeline.least_training_bytes
         if memory and needed > memory:
             log.warning(
                 "A batch of %d needs over %.0f GB of memory, and there are %.0f. Lower --train_batch_size.",

@@ -12,7 +12,7 @@ from params.detection.edits import Configs
 LABEL_MAP = "label_map"
 
 # People change these on purpose, to run a model at another size.
-_GEOMETRY = (".anchor_generator.", ".image_resizer.")
+_GEOMETRY = ("anchor_generator.", ".image_resizer.")
 
 
 def of_model(configs: Configs) -> dict[str, Any]:

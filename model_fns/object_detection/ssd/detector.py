@@ -8,10 +8,7 @@ import tensorflow.compat.v1 as tf
 import tf_slim as slim
 
 from model_fns.object_detection import (
-    anchors,
-    box_predictors,
     boxes,
-    feature_extractors,
     hyperparams,
     losses,
     matching,
@@ -20,8 +17,9 @@ from model_fns.object_detection import (
     resizing,
 )
 from model_fns.object_detection.detector import Detector, Tensors
-from model_fns.object_detection.shapes import filled_share, shape_of
-from params.detection.model import Ssd
+from model_fns.object_detection.shapes import shape_of, unpadded_fraction
+from model_fns.object_detection.ssd import anchors, box_predictors, feature_extractors
+from params.detection.ssd import Ssd
 
 _CODE_SIZE = 4
 
@@ -70,7 +68,7 @@ class SsdDetector(Detector):
             return postprocessing.detections(
                 self._decoded(prediction_dict),
                 prediction_dict["class_predictions_with_background"],
-                filled_share(prediction_dict["preprocessed_inputs"], true_image_shapes),
+                unpadded_fraction(prediction_dict["preprocessed_inputs"], true_image_shapes),
                 self._config.post_processing,
             )
 

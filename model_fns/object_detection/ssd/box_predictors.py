@@ -13,7 +13,7 @@ import tf_slim as slim
 
 from model_fns.nets.layers import conv
 from model_fns.object_detection.shapes import shape_of
-from params.detection.model import ConvolutionalPredictor, WeightSharedPredictor
+from params.detection.ssd import ConvolutionalPredictor, WeightSharedPredictor
 
 Predictor = ConvolutionalPredictor | WeightSharedPredictor
 _Outputs = Iterator[tuple[tf.Tensor, tf.Tensor]]  # For each map, its box and class outputs.

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from model_fns.object_detection import boxes
-from params.detection.model import MultiscaleAnchors, SsdAnchors
+from params.detection.ssd import MultiscaleAnchors, SsdAnchors
 
 Size = Sequence[Any]  # (height, width): ints, or scalar tensors if they vary.
 

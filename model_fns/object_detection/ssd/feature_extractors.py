@@ -15,9 +15,9 @@ from tf_slim.nets import inception_v2
 
 from model_fns.nets import mobilenet, slim_resnet
 from model_fns.nets.layers import EndPoints, conv
-from model_fns.object_detection import hyperparams
+from model_fns.object_detection import hyperparams, resizing
 from model_fns.object_detection.shapes import shape_of
-from params.detection.model import (
+from params.detection.ssd import (
     COARSEST_BACKBONE_LEVEL,
     FINEST_BACKBONE_LEVEL,
     PPN_LAYERS,
@@ -25,7 +25,6 @@ from params.detection.model import (
 )
 
 _EXTRA_DEPTHS = (512, 256, 256, 128)
-_RESNET_MEAN_RGB = (123.68, 116.779, 103.939)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +90,7 @@ _BACKBONES = {
 
 def normalize(images: tf.Tensor, config: FeatureExtractor) -> tf.Tensor:
     """From RGB values of 0 to 255, to what the backbone was trained on."""
-    return images - _RESNET_MEAN_RGB if config.is_resnet else images * (2 / 255) - 1
+    return resizing.without_imagenet_mean(images) if config.is_resnet else resizing.to_unit_range(images)
 
 
 def feature_maps(images: tf.Tensor, config: FeatureExtractor, update_statistics: bool) -> list[tf.Tensor]:
