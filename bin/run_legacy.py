@@ -32,16 +32,24 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Under `python -m`, an `estimators.py` in the user's folder would be found before ours.
     sys.path.insert(0, _OUR_ROOT)
     import estimators
-    from estimators.legacy import audience, check, launch, stand_ins, tf1_module
+    from estimators.legacy import check, launch, runner
+    from estimators.legacy.options import Options
 
     del sys.path[0]
+    tf1_packages = options.tf1_packages.split(",")
+    if program[:1] == ["-m"]:
+        tf1_packages.append(program[1].partition(".")[0])  # Even if it is installed.
+    estimators.tune(not options.notune, xla=options.xla)
+    runner.start(
+        Options(
+            num_replicas=options.num_replicas,
+            tf1_packages=frozenset(tf1_packages),
+            tf2_packages=frozenset(options.tf2_packages.split(",")),
+            stand_ins=_STAND_INS,
+        )
+    )
     if options.check is not None:
         estimators.run_command(lambda: sys.exit(1 if check.check(os.path.expanduser(options.check)) else 0))
-    for packages, gets_tf1 in ((options.tf1_packages, True), (options.tf2_packages, False)):
-        audience.chosen.update(dict.fromkeys(filter(None, packages.split(",")), gets_tf1))
-    tf1_module.num_replicas = options.num_replicas
-    estimators.tune(not options.notune, xla=options.xla)
-    stand_ins.offer(_STAND_INS)
     if program[0] == "-m":
         launch.run_module(program[1], program[2:])
     elif os.access(program[0], os.R_OK):

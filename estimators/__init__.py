@@ -7,10 +7,12 @@ name that needs it calls `install`.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from estimators import compat
 from estimators.command import run_command
-from estimators.compat import install
 from estimators.devices import Device, choose_device
 from estimators.errors import Error, Interrupted, NonFiniteLossError, RepairError, UsageError
+from estimators.legacy import runner as _runner
+from estimators.legacy.options import Options as _RunnerOptions
 from estimators.tuning import tune
 
 if TYPE_CHECKING:
@@ -78,6 +80,25 @@ _LAZY_NAMES = {
     "update_moving_averages": "checkpoints.moving_averages",
     "wait_for_checkpoint": "loops.continuous_evaluation",
 }
+
+
+def install(tf1: bool = False) -> None:
+    """Makes `tf.estimator`, `tf.contrib`, `tf.compat.v1.layers` and `tf_slim` work in this process.
+
+    It imports TensorFlow if nothing has yet, writes nothing to disk, and leaves TF2 behaviour on.
+    Further calls do nothing.
+
+    Args:
+        tf1: As `tf1-run` does, and for the rest of the process, also turn TF2 behaviour off, and make
+            later `import tensorflow` statements in your code give TF1.
+
+    Raises:
+        RepairError: A patch does not fit this TensorFlow, or Keras 3 is already in use as `tf.keras`.
+    """
+    if tf1:
+        _runner.start(_RunnerOptions())
+    _runner.load_tensorflow_if_started()
+    compat.install()
 
 
 def __getattr__(name: str) -> Any:

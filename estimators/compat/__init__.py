@@ -32,28 +32,8 @@ _lock = threading.RLock()
 _done: set[str] = set()
 
 
-def install(tf1: bool = False) -> None:
-    """Makes `tf.estimator`, `tf.contrib`, `tf.compat.v1.layers` and `tf_slim` work in this process.
-
-    It imports TensorFlow if nothing has yet, writes nothing to disk, and leaves TF2 behaviour on.
-    Further calls do nothing.
-
-    Args:
-        tf1: As `tf1-run` does, and for the rest of the process, also turn TF2 behaviour off, and make
-            later `import tensorflow` statements in your code give TF1.
-
-    Raises:
-        RepairError: A repair does not fit this TensorFlow, or Keras 3 is already in use as `tf.keras`.
-    """
-    _repair_all()
-    if tf1:
-        from estimators.legacy import imports
-
-        imports.redirect()
-        imports.load_tensorflow()
-
-
-def _repair_all() -> None:
+def install() -> None:
+    """Imports TensorFlow, and applies the patches that Estimator and slim need. Further calls do nothing."""
     with _lock:
         pending = [(name, module) for name, module in _REPAIRS if name not in _done]
         if not pending:

@@ -9,27 +9,26 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from estimators.legacy import own_packages
+from estimators.legacy.options import Options
 
 _TENSORFLOW_ITSELF = {"keras", "tensorboard", "tensorflow", "tensorflow_estimator", "tf_keras", "tf_slim"}
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 # Installed libraries that are built on TF2, or work with either and are safer on the real thing.
-_TF2_LIBRARIES = re.compile(r"(tensorflow|tensorboard|keras)_.+|tensorboardX|tf_agents|tf2onnx|horovod")
+_TF2_LIBRARIES = re.compile(r"(tensorflow|tensorboard)_.+|tensorboardX|tf_agents|tf2onnx|horovod")
 _PYTHONS_WITH_TF1 = ("2.7.18", "3.5.10", "3.6.15", "3.7.17")
 
-chosen: dict[str, bool] = {}  # Top-level package -> whether it gets TF1, where the user has said.
 
-
-def gets_tf1(importer: Mapping[str, Any]) -> bool:
-    """`importer` is the globals of the importing module."""
+def gets_tf1(importer: Mapping[str, Any], options: Options) -> bool:
+    """Says whether a module's imports give TF1. `importer` is the globals of that module."""
     package = str(importer.get("__name__")).partition(".")[0]
-    if package in chosen:
-        return chosen[package]
+    if package in options.tf1_packages or package in options.tf2_packages:
+        return package not in options.tf2_packages
     if own_packages.is_ours(importer) or package in _TENSORFLOW_ITSELF:  # Wherever it is installed.
         return False
-    return is_users_own(importer) or _is_from_tf1_times(package)
+    return _is_users_own(importer) or _is_from_tf1_times(package)
 
 
-def is_users_own(importer: Mapping[str, Any]) -> bool:
+def _is_users_own(importer: Mapping[str, Any]) -> bool:
     is_installed = _INSTALLED.search(importer.get("__file__") or "") or own_packages.is_ours(importer)
     return importer.get("__name__") == "__main__" or not is_installed
 

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import importlib
 import os
 import re
 import warnings
@@ -13,7 +12,7 @@ from typing import Any
 from estimators.compat.contrib.table import NOT_SUPPLIED
 from estimators.console import printable
 from estimators.errors import UsageError, did_you_mean
-from estimators.legacy import imports, used_names
+from estimators.legacy import runner, used_names
 
 _MAX_SOURCE_BYTES = 10 << 20
 
@@ -63,11 +62,11 @@ def _problems_in(file: str) -> Iterator[tuple[int, str]]:
 @functools.cache
 def problem_with(dotted: str) -> str | None:
     """Looks a name up as a program under the runner would, and says what is wrong with it, if anything."""
-    tf1 = imports.load_tensorflow()
+    runner.load_tensorflow_if_started()
     from estimators.compat.required.tpu_embedding import Removed
 
     root, *attributes = dotted.split(".")
-    found: Any = tf1 if root == "tensorflow" else importlib.import_module(root)
+    found: Any = _import_as_the_program(root)
     for depth, attribute in enumerate(attributes):
         if not isinstance(found, ModuleType | type):  # An object, such as FLAGS, may gain any attribute.
             break
@@ -94,4 +93,8 @@ def _member(owner: Any, attribute: str, name: str) -> Any:
         except AttributeError:
             if not isinstance(owner, ModuleType) or attribute == "__main__":  # Importing that would run it.
                 raise
-            return importlib.import_module(name)
+            return _import_as_the_program(name)
+
+
+def _import_as_the_program(name: str) -> Any:
+    return __import__(name, {"__name__": "__main__"}, None, ("__name__",))

@@ -1,4 +1,4 @@
-"""Running a script or a module as `python` would, with TF1 for its `tensorflow`."""
+"""Running a script or a module as `python` would."""
 
 import builtins
 import importlib.machinery
@@ -8,8 +8,6 @@ import runpy
 import sys
 from collections.abc import Sequence
 from types import ModuleType, TracebackType
-
-from estimators.legacy import audience, imports
 
 _LEGACY_FOLDER = os.path.dirname(__file__) + os.sep
 _runner_main = sys.modules["__main__"]  # Keeps its globals alive once the program has taken its place.
@@ -32,7 +30,6 @@ def run_script(path: str, arguments: Sequence[str]) -> None:
 
 def run_module(name: str, arguments: Sequence[str]) -> None:
     _become_main(["-m", *arguments], os.getcwd())
-    audience.chosen.setdefault(name.partition(".")[0], True)  # Even if it is installed.
     runpy._run_module_as_main(name)  # type: ignore[attr-defined]  # What `python -m` itself calls.
 
 
@@ -43,7 +40,6 @@ def _become_main(argv: list[str], search_first: str) -> ModuleType:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
     sys.excepthook = _print_without_runner
-    imports.redirect()
     return main
 
 

@@ -1,6 +1,5 @@
 """The module that `import tensorflow` gives a TF1 program."""
 
-import functools
 import importlib
 import sys
 from types import ModuleType
@@ -8,6 +7,7 @@ from typing import Any
 
 from estimators import compat
 from estimators.console import drop_deprecation_notices
+from estimators.legacy import table
 
 # Programs choose their code path by the version, so it has to be that of the API that they get.
 API_VERSION = "1.15.5"
@@ -16,10 +16,8 @@ V1 = "tensorflow.compat.v1"
 # These are the same for everyone. Any other `tensorflow.<name>` is looked for under `compat.v1` first.
 SHARED_PACKAGES = ("compat", "compiler", "contrib", "core", "python", "tools")
 
-num_replicas: int | None = None  # Set before `load`.
 
-
-class _Forwarding(ModuleType):
+class Forwarding(ModuleType):
     """Has a few members of its own, and otherwise those of another module."""
 
     def __init__(self, name: str, source: ModuleType, **own: Any) -> None:
@@ -33,9 +31,8 @@ class _Forwarding(ModuleType):
         return sorted({*dir(self._source), *vars(self)})
 
 
-@functools.cache
-def load() -> ModuleType:
-    """Imports and repairs TensorFlow, puts the process in TF1's mode, and returns the module."""
+def load(num_replicas: int | None) -> ModuleType:
+    """Imports and patches TensorFlow, puts the process in TF1's mode, and returns the module."""
     drop_deprecation_notices()
     compat.install()
     from absl import flags
@@ -48,12 +45,14 @@ def load() -> ModuleType:
     _keep_submodules(v1)
     # Programs older than TF 1.14 often define this flag, which absl's logging has claimed since.
     flags.FLAGS["log_dir"].allow_override = True
-    return _Forwarding(
+    for patch_module in table.WITH_TENSORFLOW:
+        importlib.import_module(patch_module).apply()
+    return Forwarding(
         "tensorflow",
         v1,
         __version__=API_VERSION,
         VERSION=API_VERSION,
-        version=_Forwarding("tensorflow.version", v1.version, VERSION=API_VERSION),
+        version=Forwarding("tensorflow.version", v1.version, VERSION=API_VERSION),
         __file__=tf.__file__,
         __spec__=tf.__spec__,
         **{name: importlib.import_module(f"tensorflow.{name}") for name in SHARED_PACKAGES},

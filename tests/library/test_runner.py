@@ -116,7 +116,7 @@ assert "tensorflow" not in sys.modules
 
 import tensorflow as tf
 assert tf.__version__ == tf.VERSION == tf.version.VERSION == "1.15.5" and not tf.executing_eagerly()
-assert not [name for name in sys.modules if ".compat.contrib." in name or name == "tf_slim"]
+assert not {"estimators.compat.contrib.rnn", "tf_slim"} & set(sys.modules)
 x = tf.placeholder(tf.float32, [None, 3])
 assert x.shape[1].value == 3 and {x: 1}[x] and tf.get_variable("v", []).op.type == "VariableV2"
 

@@ -1,4 +1,4 @@
-"""Supplying one of our modules under the name of a library that the user does not have."""
+"""Acting when a module is imported, and supplying one that is missing."""
 
 import importlib
 import importlib.abc
@@ -9,7 +9,14 @@ from types import ModuleType
 from typing import Any
 
 
-def offer(targets: Mapping[str, str]) -> None:
+def apply_after_import(name: str, patch_module: str) -> None:
+    """Calls `apply()` of `patch_module` once `name` has been imported, or now if it has been already."""
+    import wrapt  # It loads asyncio, which commands that are not under the runner need not wait for.
+
+    wrapt.register_post_import_hook(lambda _: importlib.import_module(patch_module).apply(), name)
+
+
+def supply_if_missing(targets: Mapping[str, str]) -> None:
     """Makes each key importable as the module that its value names. The real library, if found, wins."""
     sys.meta_path.append(_LastResort(targets))
 
@@ -28,5 +35,4 @@ class _LastResort(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         if target := self._targets.get(module.__name__):
-            importlib.import_module("tensorflow")  # The runner sets TF1 up at the first import of it.
             sys.modules[module.__name__] = importlib.import_module(target)

@@ -1,15 +1,14 @@
-"""Names from NumPy and Python that TF1 programs use, and that have been removed since."""
+"""Names that NumPy has removed since 1.18."""
 
-import collections
-import collections.abc
 import ctypes
-import functools
 import gc
-import inspect
-import time
 from typing import Any
 
-_ArgSpec = collections.namedtuple("_ArgSpec", "args varargs keywords defaults")
+import numpy as np
+
+from estimators.compat import patches
+
+_WHY = "TF1 programs use names that NumPy has removed since 1.18."
 
 _NUMPY_BUILTINS: dict[str, Any] = {
     **{kind.__name__: kind for kind in (bool, complex, float, int, object, str)},
@@ -35,19 +34,8 @@ _NUMPY_RENAMED = {
 }
 
 
-def restore_standard_library() -> None:
-    for name in collections.abc.__all__:
-        if name not in vars(collections) and name != "ByteString":
-            setattr(collections, name, getattr(collections.abc, name))
-    vars(time).setdefault("clock", time.process_time)
-    vars(inspect).setdefault("getargspec", lambda function: _ArgSpec(*inspect.getfullargspec(function)[:4]))
-
-
-@functools.cache
-def restore_numpy() -> None:
+def apply() -> None:
     """Adds only what this NumPy lacks. Libraries see the names too, and have no use for them."""
-    import numpy as np
-
     removed: dict[str, Any] = {
         **_NUMPY_BUILTINS,
         **{old: vars(np).get(new) for new, olds in _NUMPY_RENAMED.items() for old in olds.split()},
@@ -59,13 +47,14 @@ def restore_numpy() -> None:
         "in1d": lambda ar1, ar2, *args, **kwargs: np.isin(np.ravel(ar1), ar2, *args, **kwargs),
     }
     for name, value in removed.items():
-        vars(np).setdefault(name, value)
-    vars(np.lib).setdefault("pad", np.pad)
+        if name not in vars(np):  # `hasattr` would warn about some.
+            patches.replace(np, name, value, group="runner", reason=_WHY, create=True)
+    patches.supply(np.lib, "pad", np.pad, group="runner", reason=_WHY)
     if not hasattr(np.ndarray, "tostring"):
-        _restore_strings_of_bytes(np)
+        _restore_strings_of_bytes()
 
 
-def _restore_strings_of_bytes(np: Any) -> None:
+def _restore_strings_of_bytes() -> None:
     """`tostring` and `fromstring` are how most TF1 programs put arrays into records, and get them back."""
     parse_text = np.fromstring
 
@@ -74,7 +63,7 @@ def _restore_strings_of_bytes(np: Any) -> None:
             parse_text(string, dtype, count, sep=sep) if sep else np.frombuffer(string, dtype, count).copy()
         )
 
-    np.fromstring = fromstring
+    patches.replace(np, "fromstring", fromstring, group="runner", reason=_WHY)
     # A built-in type refuses `setattr`, so this reaches the dict behind its read-only view.
     (members,) = gc.get_referents(vars(np.ndarray))
     members["tostring"] = np.ndarray.tobytes

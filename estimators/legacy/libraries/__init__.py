@@ -1,0 +1,1 @@
+"""What TF1 programs use, and has since been removed, in Python and the libraries around TensorFlow."""

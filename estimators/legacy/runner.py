@@ -1,0 +1,37 @@
+"""Putting this process under the runner."""
+
+import builtins
+import importlib
+
+from estimators.compat import patches
+from estimators.legacy import import_hooks, table
+from estimators.legacy.imports import Importer
+from estimators.legacy.libraries import standard_library
+from estimators.legacy.options import Options
+
+_WHY = "`import tensorflow` must give TF1 to the program, and TF2 to the libraries that it uses."
+
+_importer: Importer | None = None
+
+
+def start(options: Options) -> None:
+    """Makes later imports give what a TF1 program expects. Only the first call in a process has an effect.
+
+    TensorFlow loads at its first import, so a program can still set its environment variables.
+    """
+    global _importer
+    if _importer is not None:
+        return
+    _importer = Importer(options)
+    patches.replace(builtins, "__import__", _importer.import_statement, group="runner", reason=_WHY)
+    patches.replace(importlib, "import_module", _importer.import_module, group="runner", reason=_WHY)
+    standard_library.apply()
+    import_hooks.supply_if_missing({**table.IF_MISSING, **options.stand_ins})
+    for name, patch_module in table.AFTER_IMPORT.items():
+        import_hooks.apply_after_import(name, patch_module)
+
+
+def load_tensorflow_if_started() -> None:
+    """Loads TensorFlow in TF1's mode, as the program's first import of it would."""
+    if _importer is not None:
+        _importer.load_tensorflow()

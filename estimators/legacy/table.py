@@ -1,0 +1,20 @@
+"""What the runner does when a program imports a module, or finds it missing.
+
+Every value is the name of a module, which is imported only when its turn comes. So an entry costs a
+program nothing until the program needs it.
+"""
+
+# Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
+WITH_TENSORFLOW: tuple[str, ...] = ()
+
+# Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
+AFTER_IMPORT: dict[str, str] = {
+    "numpy": "estimators.legacy.libraries.numpy_names",
+}
+
+# If the key cannot be found, importing it gives the value. Missing parent packages are made up, empty.
+IF_MISSING: dict[str, str] = {}
+
+# When TF1 code imports the key, or a module below it, the value's `module_name(name)` says what to import
+# in its place. TensorFlow is loaded first. Libraries that keep TF2 get the real module.
+FOR_TF1_CODE: dict[str, str] = {}
