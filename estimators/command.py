@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from estimators.console import log, no_deprecation_notices
+from estimators.distributed import accelerators, cluster
 from estimators.errors import Error, Interrupted, UsageError
 from estimators.signals import StopSignals
 
@@ -24,8 +25,11 @@ def run_command(main: Callable[[], object]) -> NoReturn:
         logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.CRITICAL)
     else:
         logging.getLogger("tensorflow").setLevel(logging.INFO)
+    # Otherwise the first session reserves every GPU's memory, and an evaluator cannot run beside a trainer.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    cluster.standardize_tf_config()
     try:
-        with StopSignals(), no_deprecation_notices(), _unknown_file_systems_explained():
+        with StopSignals(), no_deprecation_notices(), _setup_errors_explained():
             # That a seed also applies to the input pipeline is what the user asked for.
             warnings.filterwarnings("ignore", "Seed .* from outer graph might be getting used")
             main()
@@ -43,18 +47,28 @@ def run_command(main: Callable[[], object]) -> NoReturn:
 
 
 @contextlib.contextmanager
-def _unknown_file_systems_explained() -> Iterator[None]:
-    """Any path may be the first to meet this, in any of TensorFlow's calls."""
+def _setup_errors_explained() -> Iterator[None]:
+    """Explains the faults of an installation or an account, which any TensorFlow call may meet first."""
     try:
         yield
     except Exception as error:
-        if not (
-            found := re.search(r"File system scheme '(.*?)' not implemented \(file: '(.*)'\)", str(error))
-        ):
-            raise
-        scheme, path = found.groups()
-        package = "tensorflow-io-gcs-filesystem" if scheme == "gs" else "a file system plugin for it"
-        raise UsageError(
-            f"This TensorFlow cannot open {scheme}:// paths such as {path}. "
-            f"Check the path, or install {package}."
-        ) from None
+        if advice := _explain(error):
+            raise UsageError(advice) from None
+        raise
+
+
+def _explain(error: Exception) -> str | None:
+    if found := re.search(r"File system scheme '(.*?)' not implemented \(file: '(.*)'\)", str(error)):
+        return (
+            f"This TensorFlow cannot open {found[1]}:// paths such as {found[2]}. It reads local folders, "
+            "and on Linux gs:// buckets. Check the path, or mount the storage as a folder."
+        )
+    if type(error).__name__ in ("PermissionDeniedError", "UnauthenticatedError"):  # TensorFlow's.
+        return (
+            f"Access was denied: {str(error).strip().splitlines()[0].rstrip('.')}. Check the permissions. "
+            "For a bucket, run `gcloud auth application-default login`, or set "
+            "GOOGLE_APPLICATION_CREDENTIALS."
+        )
+    if "Cannot find any TPU cores" in str(error):
+        return f"TensorFlow found no TPU cores. {accelerators.tpu_advice()}"
+    return None

@@ -35,7 +35,7 @@ def drop_deprecation_notices() -> None:
 
 @contextlib.contextmanager
 def no_deprecation_notices() -> Iterator[None]:
-    """`drop_deprecation_notices`, for a while."""
+    """Drops the deprecation notices inside a block."""
     tensorflow_log = logging.getLogger("tensorflow")
     outermost = _is_not_deprecation not in tensorflow_log.filters
     try:
@@ -49,7 +49,7 @@ def no_deprecation_notices() -> Iterator[None]:
 
 @contextlib.contextmanager
 def no_loading_notices() -> Iterator[None]:
-    """While it loads, TensorFlow's C++ code ignores `TF_CPP_MIN_LOG_LEVEL`. This honours level 3 for it."""
+    """Hides what TensorFlow's C++ code prints as it loads, when it still ignores `TF_CPP_MIN_LOG_LEVEL=3`."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3" or "tensorflow" in sys.modules:
         yield
         return

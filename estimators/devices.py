@@ -41,7 +41,7 @@ class Device:
             return None
         limits = [psutil.virtual_memory().total]
         for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-            with contextlib.suppress(OSError, ValueError), open(path) as file:  # A container's share.
+            with contextlib.suppress(OSError, ValueError), open(path) as file:  # A container's limit.
                 limits.append(int(file.read()))
         return min(limits)
 
@@ -83,6 +83,7 @@ def choose_device(
     """
     name = tpu_name or os.environ.get("TPU_NAME") or None
     cluster.member()  # Refuses a bad TF_CONFIG before TensorFlow loads.
+    cluster.standardize_tf_config()
     if only_describe:
         return Device(name, is_described=True)
     if use_tpu and not name:

@@ -13,6 +13,7 @@ from estimators.errors import Error, UsageError
 
 gfile = tf.io.gfile
 
+DRAFT_SUFFIX = r"\.tmp[0-9a-f]{32}"  # Of a file that is being replaced, by TensorFlow or by us.
 _MAX_JSON_BYTES = 64 << 20
 
 
@@ -20,9 +21,14 @@ def is_local(path: str) -> bool:
     return "://" not in path
 
 
+def is_directory(path: str) -> bool:
+    """As `gfile.isdir`, which answers False when a bucket denies access. This raises the error."""
+    return (is_local(path) or gfile.exists(path)) and gfile.isdir(path)
+
+
 def names_in(directory: str) -> list[str]:
     """Returns the sorted names in a directory, or none if it is absent. No character is a wildcard."""
-    if not gfile.isdir(directory):
+    if not is_directory(directory):
         return []
     try:
         return sorted(name.rstrip("/") for name in gfile.listdir(directory))
@@ -46,9 +52,9 @@ def read_versioned_json(path: str, newest_format: int) -> dict[str, Any] | None:
     try:
         content = json.loads(read_bytes(path))  # Given bytes, `json` handles a BOM and UTF-16.
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. Mend it, or delete it.") from None
+        raise UsageError(f"{path} is not valid JSON: {error}. Fix it, or delete it.") from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
-        raise UsageError(f'{path} has no "format" number, so it is not ours. Mend it, or move it away.')
+        raise UsageError(f'{path} has no "format" number, so it is not ours. Fix it, or move it away.')
     if content["format"] > newest_format:
         raise UsageError(
             f"{path} has format {content['format']}, and this release reads up to {newest_format}. "
@@ -133,7 +139,7 @@ def output_directory(path: str, setting: str) -> Iterator[None]:
 
 
 def _missing_directories(path: str) -> list[str]:
-    """Innermost first."""
+    """Returns the directories that creating `path` would make, the innermost first."""
     path = os.path.abspath(path)
     return [] if os.path.lexists(path) else [path, *_missing_directories(os.path.dirname(path))]
 
@@ -148,7 +154,7 @@ def reason(error: tf.errors.OpError) -> str:
 @contextlib.contextmanager
 def published_together(output_dir: str) -> Iterator[str]:
     """Yields a folder whose files move to `output_dir` only if all goes well."""
-    draft_dir = os.path.join(output_dir, ".unfinished")
+    draft_dir = gfile.join(output_dir, ".unfinished")
     with output_directory(output_dir, "output_dir"), writing(output_dir):
         remove(draft_dir)  # From a run that was killed.
         gfile.makedirs(draft_dir)
@@ -161,7 +167,7 @@ def published_together(output_dir: str) -> Iterator[str]:
 
 def _move_content(source_dir: str, target_dir: str) -> None:
     for name in names_in(source_dir):
-        source, target = os.path.join(source_dir, name), os.path.join(target_dir, name)
+        source, target = gfile.join(source_dir, name), gfile.join(target_dir, name)
         if not is_local(source) and gfile.isdir(source):  # Not every bucket renames folders.
             gfile.makedirs(target)
             _move_content(source, target)

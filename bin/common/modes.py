@@ -11,7 +11,7 @@ def checkpoint_to_start_from(model_dir: str, mode: str, flags: ContinuousEvalPar
     """The model's settings come with its checkpoint, so an evaluator waits for one before it builds."""
     checkpoints.refuse_wildcards(model_dir, "model_dir")
     if mode.startswith("train"):
-        checkpoint = checkpoints.newest_whole(model_dir, warn=False)  # The training loop warns.
+        checkpoint = checkpoints.newest_intact(model_dir, warn=False)  # The training loop warns.
         return checkpoint.path if checkpoint else None
     if mode == "eval" and not flags.run_once:
         return estimators.wait_for_checkpoint(model_dir, flags.eval_timeout)

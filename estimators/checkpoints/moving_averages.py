@@ -27,7 +27,7 @@ def moving_average_scaffold() -> tf.train.Scaffold:
 
 
 class _AveragesSaver(tf.train.Saver):
-    """Being the Saver, it is told the very checkpoint in use, which a hook would have to guess."""
+    """Restores the moving averages. A Saver is told the checkpoint in use; a hook would have to guess."""
 
     restores_every_name = True
 

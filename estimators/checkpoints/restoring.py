@@ -14,7 +14,7 @@ from estimators.hooks import bad_records
 
 
 def choose(estimator: Any, checkpoint_path: str | None) -> checkpoints.Checkpoint:
-    """Raises if there is no checkpoint, where Estimator would go on with random weights."""
+    """Returns the checkpoint to use. Having none is an error, where Estimator would use random weights."""
     if checkpoint_path:
         return checkpoints.resolve(checkpoint_path, "checkpoint_path")
     return checkpoints.resolve(estimator.model_dir, "model_dir")
@@ -41,5 +41,5 @@ def from_checkpoint(estimator: Any, checkpoint: checkpoints.Checkpoint) -> Itera
         ):
             yield check
     except (tf.errors.OpError, ValueError):
-        checkpoints.verify(checkpoint.path)
+        checkpoints.verify(checkpoint.path, restore_failed=True)
         raise

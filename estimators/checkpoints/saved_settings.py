@@ -9,23 +9,23 @@ from typing import Any
 from estimators import files
 from estimators.errors import UsageError
 
-_FILE_NAME = "settings.json"
+FILE_NAME = "settings.json"
 _FORMAT = 1
 
 
 def load_settings(model_dir: str) -> dict[str, Any]:
     """Returns the settings that `model_dir` was last trained with; empty if it has none."""
-    path = os.path.join(model_dir, _FILE_NAME)
+    path = os.path.join(model_dir, FILE_NAME)
     content = files.read_versioned_json(path, _FORMAT)
     if content is None:
         return {}
     if not isinstance(content.get("settings"), dict):
-        raise UsageError(f'{path} has no "settings" object. Mend it, or delete it.')
+        raise UsageError(f'{path} has no "settings" object. Fix it, or delete it.')
     return content["settings"]
 
 
 def save(model_dir: str, settings: Mapping[str, Any]) -> None:
-    files.write_json(os.path.join(model_dir, _FILE_NAME), {"format": _FORMAT, "settings": _plain(settings)})
+    files.write_json(os.path.join(model_dir, FILE_NAME), {"format": _FORMAT, "settings": _plain(settings)})
 
 
 def changes(model_dir: str, settings: Mapping[str, Any]) -> dict[str, str]:

@@ -21,10 +21,16 @@ def shapes_of(variables: Iterable[tf.Variable]) -> dict[str, list[int]]:
     return {name: shape for name, shape, _ in map(internals.stored_as, variables)}
 
 
+def read(checkpoint_path: str, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Returns these tensors, read in their stored order, since a bucket fetches anew at each jump."""
+    reader = tf.train.NewCheckpointReader(checkpoint_path)
+    return {name: reader.get_tensor(name) for name in sorted(set(names))}
+
+
 def load(session: tf.Session, checkpoint_path: str, sources: Mapping[str, str]) -> None:
     """Sets each variable named by a key to the checkpoint's tensor named by its value."""
-    reader = tf.train.NewCheckpointReader(checkpoint_path)
-    assign(session, {name: reader.get_tensor(source) for name, source in sources.items()})
+    values = read(checkpoint_path, sources.values())
+    assign(session, {name: values[source] for name, source in sources.items()})
 
 
 def assign(session: tf.Session, values: Mapping[str, np.ndarray]) -> None:
@@ -69,6 +75,6 @@ def check_fits(checkpoint_path: str, scaffold: Any, changed_settings: Iterable[s
 
 
 def _restores_every_name(scaffold: Any) -> bool:
-    """A model's own Saver may rename variables or leave some out."""
+    """Whether every variable is restored by its name. A model's own Saver may rename some, or omit them."""
     savers = [scaffold.saver] if scaffold.saver else tf.get_collection(tf.GraphKeys.SAVERS)
     return all(getattr(saver, "restores_every_name", False) for saver in savers)

@@ -69,7 +69,10 @@ class WarmStart:
             )
         log.info(
             "Warm start from %s: %d loaded, %d missing, %d reshaped.",
-            *(path, len(loaded), len(missing), len(reshaped)),
+            path,
+            len(loaded),
+            len(missing),
+            len(reshaped),
         )
         for label, names in (("Missing", missing), ("Reshaped", reshaped)):
             if names:
@@ -82,7 +85,7 @@ class WarmStart:
 
 
 def _model_shapes() -> dict[str, list[int]]:
-    """Leaves out what only training uses. Frozen layers and batch-norm statistics stay."""
+    """Returns the model's variables, with frozen layers and batch-norm statistics but no optimizer state."""
     everything = variables.shapes_of(tf.global_variables())
     trainable = variables.shapes_of(tf.trainable_variables())
     return {
@@ -94,6 +97,6 @@ def _model_shapes() -> dict[str, list[int]]:
 
 
 def _is_slot(name: str, all_names: Collection[str]) -> bool:
-    """A slot is named `[<scope>/]<its variable>/<kind>`."""
+    """Whether this is an optimizer's slot, which is named `[<scope>/]<its variable>/<kind>`."""
     owner = name.split("/")[:-1]
     return any("/".join(owner[start:]) in all_names for start in range(len(owner)))

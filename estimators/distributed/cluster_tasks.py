@@ -71,7 +71,7 @@ def as_worker(estimator: Any, member: cluster.Member | None, checkpoint: Checkpo
 
 
 def _agree_on_start(target: str, config: Any, member: cluster.Member, checkpoint: Checkpoint | None) -> None:
-    """Each worker restores for itself. From different checkpoints, they would never have the same weights."""
+    """Refuses to train unless all workers found the same checkpoint, which each restores for itself."""
     mine = hashlib.sha256(checksums(checkpoint.path) if checkpoint else b"").hexdigest()
     with tf.Session(
         target, tf.Graph(), tf.ConfigProto(device_filters=[_CHIEF_TASK, _own_task(config)])

@@ -21,7 +21,10 @@ _LOST = "Lost a member of the cluster ({}). Start all its tasks again, to resume
 
 
 class LostMemberHook(tf.train.SessionRunHook):
-    """It must be the first hook, so that saving and evaluating do not count as part of a step."""
+    """Ends the process when a peer is lost.
+
+    It must be the first hook, so that saving and evaluating do not count as part of a step.
+    """
 
     def __init__(self, config: Any, member: cluster.Member) -> None:
         jobs = config.cluster_spec.as_dict()
@@ -50,7 +53,7 @@ class LostMemberHook(tf.train.SessionRunHook):
         self._closed.set()
 
     def _watch(self) -> None:
-        """A step that begins after its peer has died gets no error, and nothing can interrupt it."""
+        """Exits if a step hangs and a peer is silent. Nothing can interrupt such a step."""
         watched, missed = None, 0
         while not self._closed.wait(_CHECK_SECS):
             step = self._step_under_way

@@ -58,7 +58,7 @@ def as_usage_errors() -> Iterator[None]:
 
 
 def bad_record_error(problem: str, can_skip: bool = True) -> UsageError:
-    skip = "Mend or remove it, or pass --skip_bad_records to go on without it."
+    skip = "Fix or remove it, or pass --skip_bad_records to go on without it."
     return UsageError(f"{printable(problem)}. {skip if can_skip else 'No usable record was found.'}")
 
 

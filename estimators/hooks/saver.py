@@ -1,7 +1,6 @@
 """Writing checkpoints during training."""
 
 import concurrent.futures
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import checkpoints, files
-from estimators.checkpoints import variables
+from estimators.checkpoints import recovery, variables
 from estimators.compat import internals
 from estimators.console import log
 from estimators.errors import UsageError
@@ -88,12 +87,14 @@ class SaverHook(tf.train.CheckpointSaverHook):
         self._after_save(self._write_files(self._model_scaffold.saver, session, step), is_milestone)
 
     def _write_files(self, saver: tf.train.Saver, session: tf.Session, step: int) -> checkpoints.Checkpoint:
-        prefix = os.path.join(self._config.model_dir, checkpoints.BASENAME)
+        prefix = files.gfile.join(self._config.model_dir, checkpoints.BASENAME)
         with files.writing(f"{prefix}-{step}"):
+            files.remove(f"{prefix}-{step}.meta")  # After a rollback. It would make this save look finished.
             try:
                 path = saver.save(session, prefix, global_step=step, write_meta_graph=False)
             except tf.errors.OpError:
-                checkpoints.remove_unfinished(self._config.model_dir)  # On a full disk, gives the space back.
+                # On a full disk, this gives the space back.
+                recovery.remove_temporary_files(self._config.model_dir)
                 raise
         if self._config.checkpoint_save_graph_def:
             files.write_atomically(f"{path}.meta", self._serialized_graph(self._model_scaffold.saver))
@@ -161,7 +162,7 @@ class BackgroundSaverHook(SaverHook):
         self._finish()
 
     def close(self) -> None:
-        """After a failure, keeps a write from outliving the claim on the directory."""
+        """After a failure, keeps a write from outliving the lock on the directory."""
         self._thread.shutdown()
 
     def _store(self, session: tf.Session, step: int, is_milestone: bool) -> None:

@@ -70,7 +70,7 @@ def continuous_results(
 
 
 def wait_for_checkpoint(model_dir: str, timeout: float | None = None) -> str:
-    """Returns the newest whole checkpoint, waiting for a trainer's first one if need be."""
+    """Returns the newest intact checkpoint, waiting for a trainer's first one if need be."""
     watcher = _Watcher(model_dir, timeout)
     while True:
         path = str(watcher.wait(lambda path: True))

@@ -3,15 +3,16 @@
 import contextlib
 import json
 import math
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from estimators import files
+from estimators.distributed import cluster
 
 _FILE_NAME = "eval_results.jsonl"
+_EVALUATORS_FILE_NAME = "eval_results_evaluator.jsonl"
 _FINGERPRINT = "fingerprint"
 
 
@@ -24,21 +25,30 @@ def record(
         if key not in line and not isinstance(value, bytes):
             line[key] = _plain(np.asarray(value))
     stored = {**line, _FINGERPRINT: fingerprint} if fingerprint else line
-    files.append_line(
-        os.path.join(model_dir, _FILE_NAME), json.dumps(stored, ensure_ascii=False, default=str)
-    )
+    files.append_line(_own_file(model_dir), json.dumps(stored, ensure_ascii=False, default=str))
     return line
 
 
 def find(model_dir: str, fingerprint: str) -> dict[str, Any] | None:
     """Returns the latest line that was recorded with this fingerprint."""
-    path = os.path.join(model_dir, _FILE_NAME)
-    for text in reversed(files.read_bytes(path).splitlines()) if files.gfile.exists(path) else ():
+    paths = [files.gfile.join(model_dir, name) for name in (_FILE_NAME, _EVALUATORS_FILE_NAME)]
+    texts = [
+        text for path in filter(files.gfile.exists, paths) for text in files.read_bytes(path).splitlines()
+    ]
+    for text in reversed(texts):
         with contextlib.suppress(ValueError, TypeError, AttributeError):  # Half a line, from a killed writer.
             line = json.loads(text)
             if line.pop(_FINGERPRINT, None) == fingerprint:
                 return line
     return None
+
+
+def _own_file(model_dir: str) -> str:
+    """Returns the file to append to. A bucket's file is rewritten for that, so it needs a single writer."""
+    member = cluster.member()
+    chief_may_evaluate_too = member and member.job == cluster.EVALUATOR and not member.has_evaluator
+    is_apart = chief_may_evaluate_too and not files.is_local(model_dir)
+    return files.gfile.join(model_dir, _EVALUATORS_FILE_NAME if is_apart else _FILE_NAME)
 
 
 def _plain(value: np.ndarray) -> Any:

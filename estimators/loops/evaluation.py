@@ -48,7 +48,7 @@ class Evaluation:
 
 
 def evaluate(estimator: Any, evaluation: Evaluation, checkpoint_path: str | None = None) -> dict[str, Any]:
-    """Evaluates a checkpoint, by default the newest whole one, and returns the line that it recorded."""
+    """Evaluates a checkpoint, by default the newest intact one, and returns the line that it recorded."""
     checkpoint = restoring.choose(estimator, checkpoint_path)
     with contextlib.closing(_Scorer(estimator, evaluation)) as scorer:
         return scorer.score(checkpoint, _fingerprint(evaluation, checkpoint))

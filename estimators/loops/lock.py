@@ -1,7 +1,7 @@
-"""Keeps a second trainer out of a model directory, without file locks, which buckets lack.
+"""Keeps a second trainer out of a model directory, without the file locks that buckets lack.
 
-A trainer writes a claim file and then looks for others, so of two that start together at least one sees
-the other. A claim from this machine is live while its process is; one from elsewhere, while it is renewed.
+A trainer writes a lock file and then looks for others, so of two that start together at least one sees
+the other. A lock from this machine is live while its process is; one from elsewhere, while it is renewed.
 """
 
 import contextlib
@@ -23,15 +23,15 @@ from estimators.errors import Error, UsageError
 
 _RENEW_SECS = 5.0
 _ABANDONED_SECS = 45.0
-_CLAIM_NAME = re.compile(r"trainer-[0-9a-f]{32}\.json")
+_LOCK_NAME = r"trainer-[0-9a-f]{32}\.json"
 
 
-class TrainerClaim:
+class TrainerLock:
     """A context manager that holds the right to write checkpoints to an existing directory."""
 
     def __init__(self, model_dir: str) -> None:
         self._model_dir = model_dir
-        self._path = os.path.join(model_dir, f"trainer-{uuid.uuid4().hex}.json")
+        self._path = files.gfile.join(model_dir, f"trainer-{uuid.uuid4().hex}.json")
         self._holder = {
             "host": socket.gethostname(),
             "pid_namespace": _pid_namespace(),
@@ -40,16 +40,20 @@ class TrainerClaim:
             "model_dir": os.path.realpath(model_dir) if files.is_local(model_dir) else model_dir.rstrip("/"),
         }
         self._released = threading.Event()
-        self._renewer = threading.Thread(target=self._keep_renewing, name="trainer-claim", daemon=True)
+        self._renewer = threading.Thread(target=self._keep_renewing, name="trainer-lock", daemon=True)
 
-    def __enter__(self) -> "TrainerClaim":
+    def __enter__(self) -> "TrainerLock":
         self._write()
         self._renewer.start()
         try:
             for name in files.names_in(self._model_dir):
-                path = os.path.join(self._model_dir, name)
-                if _CLAIM_NAME.fullmatch(name) and path != self._path:
+                path = files.gfile.join(self._model_dir, name)
+                if re.fullmatch(_LOCK_NAME, name) and path != self._path:
                     self._displace(path)
+            for name in files.names_in(self._model_dir):
+                path = files.gfile.join(self._model_dir, name)
+                if re.fullmatch(_LOCK_NAME + files.DRAFT_SUFFIX, name) and not path.startswith(self._path):
+                    files.remove(path)  # Its trainer was killed as it renewed the lock.
         except BaseException:
             self.__exit__()
             raise
@@ -69,7 +73,8 @@ class TrainerClaim:
             )
 
     def _write(self) -> None:
-        files.write_json(self._path, {**self._holder, "renewed": time.time()})
+        # A bucket's reader caches a file's size for some seconds, so the size must never change.
+        files.write_json(self._path, {**self._holder, "renewed": f"{time.time():018.6f}"})
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(_RENEW_SECS):
@@ -79,8 +84,10 @@ class TrainerClaim:
 
     def _displace(self, path: str) -> None:
         other = _read(path)
-        who = f"process {other.get('pid')} on {other.get('host')}"
-        if other and self._is_live(path, other):
+        if other is None:
+            return
+        who = f"process {other['pid']} on {other['host']}" if "host" in other else "its lock cannot be read"
+        if self._is_live(path, other):
             raise UsageError(
                 f"{self._model_dir} is in use by another trainer ({who}). Stop it, or use another model_dir."
             )
@@ -93,19 +100,26 @@ class TrainerClaim:
             came_with_a_copy = other.get("model_dir") != self._holder["model_dir"]
             return not came_with_a_copy and _is_running(other["pid"], other["started"])
         # Two machines' clocks may disagree, so watch for a renewal.
-        log.info("Waiting up to %.0f s to see if the trainer on %s is alive.", _ABANDONED_SECS, other["host"])
+        log.info("Waiting up to %.0f s to see if the trainer of %s is alive.", _ABANDONED_SECS, path)
         deadline = time.monotonic() + _ABANDONED_SECS
         while time.monotonic() < deadline:
             time.sleep(_RENEW_SECS / 5)
-            if (latest := _read(path)) != other:
-                return bool(latest)
+            latest = _read(path)
+            if latest is None:
+                return False
+            if latest and other and latest != other:
+                return True
+            other = other or latest
         return False
 
 
-def _read(path: str) -> dict[str, Any]:
+def _read(path: str) -> dict[str, Any] | None:
+    """Returns a lock's content: None if it is gone, and an empty dict if it cannot be read just now."""
     try:
-        return json.loads(files.read_bytes(path))
-    except (tf.errors.NotFoundError, ValueError):
+        return dict(json.loads(files.read_bytes(path)))
+    except tf.errors.NotFoundError:
+        return None
+    except (tf.errors.InternalError, ValueError, TypeError):  # A bucket's stale size, or a damaged file.
         return {}
 
 

@@ -18,7 +18,7 @@ from estimators.distributed.replicas import shard
 from estimators.errors import UsageError
 from estimators.loops.continuous_evaluation import evaluate_continuously
 from estimators.loops.evaluation import Evaluation, Evaluator
-from estimators.loops.training_run import TrainingRun, open_run
+from estimators.loops.training_run import RestoreError, TrainingRun, open_run
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,8 +71,26 @@ def train_and_evaluate(
     member = cluster.member()
     if member and member.job == cluster.EVALUATOR:
         return _follow(estimator, evaluations, training.max_steps)
+    if member and cluster.CHIEF not in estimator.config.cluster_spec.jobs:
+        raise UsageError(
+            "The RunConfig's cluster has no job named chief. Make the RunConfig inside "
+            "estimators.run_command, or after estimators.choose_device, which give TF_CONFIG a chief."
+        )
     if member and not is_sharded(estimator):
         shard(estimator)
+    while True:
+        # The next look at the directory warns of the damage, and takes an older checkpoint.
+        with contextlib.suppress(RestoreError):
+            return _run(estimator, training, evaluations, steps_per_eval, member)
+
+
+def _run(
+    estimator: Any,
+    training: Training,
+    evaluations: Sequence[Evaluation],
+    steps_per_eval: int | None,
+    member: cluster.Member | None,
+) -> int:
     settings = training.settings if training.settings is not None else _params_of(estimator)
     with open_run(estimator.config, training.max_steps, settings, training.fixed_settings) as run:
         # With an evaluator beside it, the chief still saves at each multiple.
@@ -82,6 +100,7 @@ def train_and_evaluate(
         loop = _Loop(estimator, training, evaluator, steps_per_eval, run)
         if run.step >= training.max_steps:
             log.info("%s is at step %d already; nothing to train.", estimator.model_dir, run.step)
+            run.recover_finished_run()
             loop.evaluate()
         elif member and member.job == cluster.SERVER:
             cluster_tasks.serve_parameters(estimator.config, member, run.signals)
@@ -129,11 +148,14 @@ class _Loop:
                     self.training.input_fn, hooks=list(self.training.hooks), max_steps=target
                 )
             self.run.signals.raise_if_received()
-            if not self.run.claim:  # Only the chief knows what has been saved.
+            if not self.run.lock:  # Only the chief knows what has been saved.
                 return
             self.evaluate()
             if self.run.step < target:
-                log.warning("Training ended at step %d, because the input or a hook did.", self.run.step)
+                log.warning(
+                    "Training ended at step %d, because the input ran out, or a hook requested a stop.",
+                    self.run.step,
+                )
                 return
 
     def evaluate(self, *_: object) -> None:

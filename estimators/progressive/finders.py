@@ -46,5 +46,5 @@ def _latest(directory: str, glob_term: str) -> checkpoints.Checkpoint | None:
         try:
             return checkpoints.verify(prefix)
         except checkpoints.UnreadableCheckpointError as error:
-            log.warning("%s Passing over it.", error)
+            log.warning("%s Skipping it.", error)
     return None

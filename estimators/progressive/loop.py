@@ -1,4 +1,4 @@
-"""The training loop of `Model` and `ModelPro`: a graph and a session for each phase, under one claim."""
+"""The training loop of `Model` and `ModelPro`: a graph and a session for each phase, under one lock."""
 
 import contextlib
 import dataclasses
@@ -53,7 +53,7 @@ def train_in_phases(model: "ModelPro", dataset: DataSet, schedule: TrainSchedule
         )
     phases = {"train_phases": [dataclasses.astuple(phase) for phase in schedule.schedule]}
     with _open(model, dataset, last_step, phases) as (run, batches):
-        run.checkpoint = stages.newest_whole(model.checkpoint_dir)
+        run.checkpoint = stages.newest_intact(model.checkpoint_dir)
         if run.checkpoint:
             saved_settings.refuse_changes(os.path.dirname(run.checkpoint.path), run.settings, _FIXED_SETTINGS)
         remaining = _remaining_phases(schedule.schedule, run.checkpoint, batch)
@@ -103,7 +103,11 @@ def _train_phase(
 ) -> None:
     log.info(
         "Resume step %d  Phase %dK:%dK  LOD %d:%d",
-        *(run.step, phase.nimg_start // KIMG, phase.nimg_stop // KIMG, phase.lod_start, phase.lod_stop),
+        run.step,
+        phase.nimg_start // KIMG,
+        phase.nimg_stop // KIMG,
+        phase.lod_start,
+        phase.lod_stop,
     )
     stage_dir = stages.directory(model.checkpoint_dir, phase.lod_stop)
     run.config = run.config.replace(model_dir=stage_dir)
@@ -124,8 +128,8 @@ def _train_phase(
         saver = _Saver()
         if run.checkpoint and stages.stage_of(run.checkpoint) < phase.lod_stop:
             growth = stages.Growth(run.checkpoint, model.stage_scopes(phase.lod_stop - 1))
-            if run.claim:
-                run.claim.confirm()
+            if run.lock:
+                run.lock.confirm()
             saved_settings.save(stage_dir, run.settings)
             run.checkpoint = growth.write(saver, stage_dir, hardware.session_config())
         last_step = phase.nimg_stop // model.options.batch

@@ -11,7 +11,7 @@ from estimators import checkpoints, files
 from estimators.checkpoints import variables
 from estimators.console import log, printable
 from estimators.errors import Error, UsageError
-from estimators.loops.lock import TrainerClaim
+from estimators.loops.lock import TrainerLock
 from estimators.progressive import eval_sessions, loop, stages
 from estimators.progressive.data import DataSet
 from estimators.progressive.eval_sessions import EvalSession, EvalSessionPro
@@ -125,7 +125,7 @@ class Model:
     def reset_files(self) -> None:
         """Deletes the run, and makes its directory anew. Refused while a trainer is at work in it."""
         self.create_initial_files()
-        with TrainerClaim(self.checkpoint_dir), files.writing(self.train_dir):
+        with TrainerLock(self.checkpoint_dir), files.writing(self.train_dir):
             files.remove(self.train_dir)
         self.create_initial_files()
 

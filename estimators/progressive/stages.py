@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import tensorflow.compat.v1 as tf
 
 from estimators import checkpoints, files
-from estimators.checkpoints import Checkpoint, variables
+from estimators.checkpoints import Checkpoint, recovery, variables
 from estimators.console import log
 from estimators.errors import UsageError, first_few
 
@@ -27,7 +27,7 @@ def stage_of(checkpoint: Checkpoint) -> int:
     return int(folder[1])
 
 
-def newest_whole(checkpoint_dir: str) -> Checkpoint | None:
+def newest_intact(checkpoint_dir: str) -> Checkpoint | None:
     """Returns the readable checkpoint with the highest step; of two, the one that has grown already.
 
     Resuming, growing and evaluation all go by this one look-up. It changes nothing.
@@ -40,7 +40,7 @@ def newest_whole(checkpoint_dir: str) -> Checkpoint | None:
         if newest and max(steps, default=0) <= newest.step:
             continue
         try:
-            found = checkpoints.newest_whole(stage_dir)
+            found = checkpoints.newest_intact(stage_dir)
         except UsageError:
             damaged.append(folder[0])
             continue
@@ -48,7 +48,7 @@ def newest_whole(checkpoint_dir: str) -> Checkpoint | None:
             newest = found
     if damaged and not newest:
         raise UsageError(
-            f"{checkpoint_dir} has no whole checkpoint: all of those in {first_few(damaged)} are damaged. "
+            f"{checkpoint_dir} has no intact checkpoint: all of those in {first_few(damaged)} are damaged. "
             "Restore it from a backup, or start over in a new train_dir."
         )
     return newest
@@ -58,7 +58,7 @@ def resolve(checkpoint_dir: str, ckpt: str | None) -> Checkpoint:
     """Returns the checkpoint that `ckpt` names, or without one the newest of any stage."""
     if ckpt:
         return checkpoints.resolve(os.fspath(ckpt), "ckpt")
-    if checkpoint := newest_whole(checkpoint_dir):
+    if checkpoint := newest_intact(checkpoint_dir):
         return checkpoint
     raise UsageError(
         f"{checkpoint_dir} has no checkpoint in a stage_<N> folder. Train first, or check the path."
@@ -99,6 +99,6 @@ class Growth:
             with files.writing(f"{prefix}-{self._source.step}"):
                 path = saver.save(session, prefix, global_step=self._source.step, write_state=False)
         grown = Checkpoint(path, self._source.step)
-        checkpoints.make_current(stage_dir, grown)
+        recovery.make_current(stage_dir, grown)
         log.info("Grew from %s: %d variables carried over, %d new.", self._source.path, *self._counts)
         return grown

@@ -89,8 +89,8 @@ def _load_checkpoint(backbone: Any, path: str, name: str) -> None:
             f"weights is {path}, which does not fit {name}: it lacks {first_few(unfit, 3)}. "
             "Give a run of the same backbone, with the same number of channels."
         )
-    reader = tf.train.NewCheckpointReader(path)
-    backbone.set_weights([reader.get_tensor(key) for key in wanted])
+    values = variables.read(path, wanted)
+    backbone.set_weights([values[key] for key in wanted])
 
 
 def save(backbone: Any, path: str) -> None:

@@ -1,6 +1,7 @@
 """What a command does as a real process: signals, crashes, rivals, full disks and terminals."""
 
 import fcntl
+import itertools
 import json
 import logging
 import os
@@ -14,12 +15,14 @@ import subprocess
 import sys
 import termios
 import threading
+import time
+import types
 
 import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
-from estimators import UsageError
+from estimators import UsageError, files
 from estimators.loops import lock
 from estimators.loops.training_run import open_run
 from tests.support import processes
@@ -57,7 +60,7 @@ def test_a_second_trainer_is_refused_until_the_first_is_killed(model_dir, tmp_pa
         with pytest.raises(UsageError, match=rf"in use by another trainer \(process {first.pid} "):
             tiny.train(model_dir, FOR_EVER)
         evaluation = estimators.Evaluation(tiny.eval_input)
-        first.send_signal(signal.SIGSTOP)  # Keeps the checkpoint in place, and the claim alive.
+        first.send_signal(signal.SIGSTOP)  # Keeps the checkpoint in place, and the lock alive.
         assert estimators.evaluate(tiny.make_estimator(model_dir), evaluation)["global_step"] >= 3
 
         copy = str(tmp_path / "copy")
@@ -82,29 +85,44 @@ def test_a_cluster_member_is_no_rival(model_dir, monkeypatch):
             "TF_CONFIG", json.dumps({"cluster": cluster, "task": {"type": "worker", "index": 0}})
         )
         with open_run(tf.estimator.RunConfig(model_dir), 1, {}) as worker:
-            assert worker.claim is None
+            assert worker.lock is None
 
 
 @pytest.fixture
-def quick_claims(monkeypatch, model_dir):
+def quick_locks(monkeypatch, model_dir):
     monkeypatch.setattr(lock, "_RENEW_SECS", 0.05)
     os.makedirs(model_dir)
 
 
-def claim_from_elsewhere(model_dir):
-    claim = lock.TrainerClaim(model_dir)
-    claim._holder["host"] = "elsewhere"
-    return claim
+def lock_from_elsewhere(model_dir):
+    held = lock.TrainerLock(model_dir)
+    held._holder["host"] = "elsewhere"
+    return held
 
 
-def test_a_trainer_on_another_machine_counts_while_it_renews_its_claim(model_dir, quick_claims):
-    with claim_from_elsewhere(model_dir), pytest.raises(UsageError, match="on elsewhere"):
+def test_a_trainer_on_another_machine_counts_while_it_renews_its_lock(model_dir, quick_locks):
+    with lock_from_elsewhere(model_dir), pytest.raises(UsageError, match="on elsewhere"):
         tiny.train(model_dir, 1)
 
 
-def test_a_silent_trainer_is_displaced_and_may_not_save_again(model_dir, quick_claims, monkeypatch):
+def test_a_lock_that_is_misread_once_still_counts_and_keeps_its_size(model_dir, quick_locks, monkeypatch):
+    read, sizes = files.read_bytes, []
+
+    def first_with_a_stale_size(path):
+        sizes.append(len(read(path)))
+        return read(path)[: -2 if len(sizes) == 1 else None]
+
+    monkeypatch.setattr(files, "read_bytes", first_with_a_stale_size)
+    times = itertools.cycle([1.5, 1700000000.123456])
+    monkeypatch.setattr(lock, "time", types.SimpleNamespace(**{**vars(time), "time": lambda: next(times)}))
+    with lock_from_elsewhere(model_dir), pytest.raises(UsageError, match="in use by another trainer"):
+        lock.TrainerLock(model_dir).__enter__()
+    assert len(set(sizes)) == 1
+
+
+def test_a_silent_trainer_is_displaced_and_may_not_save_again(model_dir, quick_locks, monkeypatch):
     monkeypatch.setattr(lock, "_ABANDONED_SECS", 0.2)
-    silent = claim_from_elsewhere(model_dir)
+    silent = lock_from_elsewhere(model_dir)
     silent._write()
     assert tiny.train(model_dir, 1) == 1
     with pytest.raises(estimators.Error, match="taken over"):

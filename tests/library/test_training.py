@@ -200,7 +200,7 @@ def test_editing_the_state_file_rolls_back(model_dir, capsys):
 def test_with_only_damaged_checkpoints_it_stops(model_dir):
     tiny.train(model_dir, 2)
     DAMAGE["flipped byte"](f"{model_dir}/model.ckpt-2")
-    with pytest.raises(UsageError, match="no whole checkpoint"):
+    with pytest.raises(UsageError, match="no intact checkpoint"):
         tiny.train(model_dir, 4)
 
 

@@ -126,7 +126,7 @@ def test_it_never_starts_over_silently(copy):
     for path in copy.rglob("*.data-*"):
         flip_last_byte(path)
     before = snapshot(copy)
-    with pytest.raises(UsageError, match="no whole checkpoint"):
+    with pytest.raises(UsageError, match="no intact checkpoint"):
         toy.train(copy)
     assert snapshot(copy) == before
 

@@ -5,15 +5,18 @@ import json
 import pathlib
 import signal
 import subprocess
+import uuid
 
 import pytest
 import tensorflow.compat.v1 as tf
 
+import estimators
 from estimators import UsageError
 from estimators.distributed import cluster
+from estimators.loops import eval_results
 from input_pipelines.tfrecord import records, shards
 from params.common import ReaderParams
-from tests.support import processes
+from tests.support import processes, tiny_program
 from tests.support.model_dirs import checkpoint_steps, eval_lines
 
 START = "import estimators; estimators.run_command(lambda: __import__('runpy').run_module(%r)['main']())"
@@ -70,7 +73,7 @@ def assert_each_read_its_own_and_only_the_chief_wrote(outputs, model_dir):
 
 
 @pytest.mark.slow
-def test_workers_in_step_survive_a_kill_and_a_signal_and_end_by_themselves(start, model_dir):
+def test_synchronous_workers_survive_a_kill_and_a_signal_and_end_by_themselves(start, model_dir):
     jobs = ("chief", "worker")
     members = start(jobs, 10_000, 0.1)
     processes.read_until(members["chief"], "Saved")
@@ -141,9 +144,43 @@ def test_the_workers_shares_are_apart_and_leave_nothing_out(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
+    ("job", "index", "jobs", "expected"),
+    [
+        ("master", 0, {"master": 1, "worker": 2, "ps": 1}, ("chief", 0, 3)),
+        ("worker", 1, {"master": 1, "worker": 2}, ("worker", 1, 3)),
+        ("worker", 0, {"worker": 3}, ("chief", 0, 3)),
+        ("worker", 2, {"worker": 3, "ps": 0}, ("worker", 1, 3)),
+        ("ps", 0, {"worker": 1, "ps": 1}, ("ps", 0, 1)),
+    ],
+)
+def test_the_clusters_of_ai_platform_and_kubeflow_get_a_chief(monkeypatch, job, index, jobs, expected):
+    as_task(monkeypatch, {"type": job, "index": index}, **jobs)
+    member = cluster.member()
+    config = estimators.choose_device().run_config()
+    assert (config.task_type, config.task_id, config.num_worker_replicas) == expected
+    assert cluster.member() == member
+
+
+@pytest.mark.parametrize("job", ["master", "worker", "chief"])
+def test_a_cluster_of_one_task_trains_as_no_cluster(monkeypatch, model_dir, job):
+    as_task(monkeypatch, {"type": job, "index": 0}, **{job: 1})
+    estimators.choose_device()
+    assert tiny_program.train(model_dir, 2) == 2
+
+
+def test_an_evaluator_that_the_chief_does_not_know_of_keeps_its_own_results_in_a_bucket(monkeypatch):
+    model_dir = f"ram://{uuid.uuid4().hex}"
+    eval_results.record(model_dir, None, {"global_step": 1}, "the chief's")
+    as_task(monkeypatch, {"type": "evaluator", "index": 0}, master=1)
+    eval_results.record(model_dir, None, {"global_step": 2}, "its own")
+    assert eval_lines(model_dir) == [{"global_step": 1}]
+    assert [eval_results.find(model_dir, key)["global_step"] for key in ("the chief's", "its own")] == [1, 2]
+
+
+@pytest.mark.parametrize(
     ("task", "jobs", "message"),
     [
-        ({"type": "worker", "index": 0}, {"worker": 2}, "exactly one chief"),
+        ({"type": "worker", "index": 0}, {"worker": 2, "chief": 1, "master": 1}, "one chief or master"),
         ({"type": "worker", "index": 1}, {"chief": 1, "worker": 1}, "which the cluster does not have"),
         ({"type": "chief", "index": 0}, {"chief": 1, "workers": 1}, "the job 'workers'"),
     ],
