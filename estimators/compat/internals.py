@@ -1,4 +1,8 @@
-"""The few private parts of Estimator and TensorFlow that the loops need, behind plain functions."""
+"""The few private parts of Estimator and TensorFlow that the loops need, behind plain functions.
+
+Several of these wrap the same method. The wrapper that was added last is the outer one: it sees the arguments
+first and the result last. Where the order matters, the function's docstring says so.
+"""
 
 import contextlib
 import functools
@@ -6,27 +10,31 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest import mock
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.tpu import tpu_function
 from tensorflow.python.util import function_utils
 
+from estimators.compat import patches
+
 Hooks = Sequence[tf.train.SessionRunHook]
+
+_LOOPS = "The training and evaluation loops add their hooks and checks to one Estimator, for one call."
+_FAILED_RUNS = "Hooks are not told when a step fails, so the loops watch their session for errors."
 
 
 @contextlib.contextmanager
-def intercept(estimator: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+def intercept(
+    estimator: Any,
+    method: str,
+    wrapper: Callable[..., Any],
+    group: patches.Group = "required",
+    reason: str = _LOOPS,
+) -> Iterator[None]:
     """Routes one method of one estimator through `wrapper(original, ...)`. Its class is untouched."""
-    outer = vars(estimator).get(method)
-    setattr(estimator, method, functools.partial(wrapper, getattr(estimator, method)))
-    try:
+    wrapped = functools.partial(wrapper, getattr(estimator, method))
+    with patches.replaced(estimator, method, wrapped, group=group, reason=reason):
         yield
-    finally:
-        if outer is None:
-            delattr(estimator, method)
-        else:
-            setattr(estimator, method, outer)
 
 
 def before_training_session(
@@ -35,6 +43,7 @@ def before_training_session(
     """Calls `prepare(spec)` on the finished training graph. It returns the spec to use, and hooks.
 
     The hooks run before Estimator's own NaN check. Estimator's default checkpoint hook is left out.
+    Enter it inside `in_cluster`, which then removes a worker's chief hooks from the prepared spec.
     """
 
     def train(original: Any, spec: Any, input_hooks: Any, hooks: Hooks, *args: Any) -> Any:
@@ -83,7 +92,10 @@ def after_model_fn(estimator: Any, inspect: Callable[[Any], None]) -> contextlib
 
 
 def metric_as_loss(estimator: Any, metric: str) -> contextlib.AbstractContextManager[None]:
-    """Reports `metric`, if the model has it, under the name `loss`, which Estimator keeps for itself."""
+    """Reports `metric`, if the model has it, under the name `loss`, which Estimator keeps for itself.
+
+    Enter it before `CachedEvaluation.in_use`, so that the cached graph has the renamed metric.
+    """
 
     def build(original: Any, *args: Any, **kwargs: Any) -> Any:
         scaffold, update_op, values, hooks = original(*args, **kwargs)
@@ -108,7 +120,10 @@ def random_seed_moved(estimator: Any, offset: int) -> Iterator[None]:
 
 
 def on_failed_run(session: tf.Session, react: Callable[[tf.errors.OpError], None]) -> None:
-    """Calls `react` when a run in this thread fails. Hooks are not told, and the session then closes."""
+    """Calls `react` when a run in this thread fails. Hooks are not told, and the session then closes.
+
+    Several reactions run in the order in which they were added.
+    """
     run, thread = session.run, threading.current_thread()
 
     def watched_run(*args: Any, **kwargs: Any) -> Any:
@@ -119,7 +134,7 @@ def on_failed_run(session: tf.Session, react: Callable[[tf.errors.OpError], None
                 react(error)
             raise
 
-    session.run = watched_run
+    patches.replace(session, "run", watched_run, group="required", reason=_FAILED_RUNS)
 
 
 def abandon(session: tf.Session) -> None:
@@ -132,12 +147,13 @@ def uses_tpu(estimator: Any) -> bool:
 
 
 def tf1_control_flow_on_tpu(estimator: Any) -> contextlib.AbstractContextManager[None]:
-    """TPUEstimator was written for TF1's while loops. TF2's would put the model in a graph of its own."""
+    """Uses TF1's while loops if the estimator is on a TPU. TF2's would give the model a graph of its own."""
     return tf1_control_flow() if uses_tpu(estimator) else contextlib.nullcontext()
 
 
 @contextlib.contextmanager
 def tf1_control_flow() -> Iterator[None]:
+    """Uses TF1's loops and conditionals in the block. The switch is process-wide."""
     switch = tf.control_flow_v2_enabled()
     if switch:
         tf.disable_control_flow_v2()
@@ -162,9 +178,9 @@ def call_with(function: Callable[..., Any], **offered: Any) -> Any:
     return function(**{name: value for name, value in offered.items() if name in wanted})
 
 
-def is_in_shard() -> bool:
-    """Whether the `model_fn` is being built for a TPU's core or for a replica."""
-    return tpu_function.get_tpu_context().number_of_shards is not None
+def number_of_shards() -> int | None:
+    """Returns the number of TPU cores or replicas that a `model_fn` is being built for, if any."""
+    return tpu_function.get_tpu_context().number_of_shards
 
 
 def session_config(estimator: Any) -> tf.ConfigProto:
@@ -186,7 +202,8 @@ def in_cluster(estimator: Any, master: str, config: tf.ConfigProto, owns_variabl
         return original(spec, *args)
 
     with (
-        mock.patch.multiple(estimator, _config=run_config, _session_config=config),
+        patches.replaced(estimator, "_config", run_config, group="required", reason=_LOOPS),
+        patches.replaced(estimator, "_session_config", config, group="required", reason=_LOOPS),
         intercept(estimator, "_train_with_estimator_spec", train),
     ):
         yield

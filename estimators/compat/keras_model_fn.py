@@ -7,6 +7,10 @@ from typing import Any
 
 from tensorflow_estimator.python.estimator import estimator, keras_lib
 
+from estimators.compat import patches
+
+_BASES = "Keras swaps the base class of a layer that is made in a graph, which would break eager models."
+
 
 def for_model(keras_model: Any) -> Callable[..., Any]:
     """Returns `model_fn(features, labels, mode)`. It builds a clone, whose weights are newly initialized."""
@@ -32,15 +36,16 @@ def _ops_of(metric: Any) -> tuple[Any, Any]:
 
 @contextlib.contextmanager
 def _keeping(bases: Mapping[type, tuple[type, ...]]) -> Iterator[None]:
-    """Making a layer in a TF1 graph gives its class TF1's base class, for every instance in the process.
+    """Restores the classes' bases before and after the block.
 
+    Making a layer in a TF1 graph gives its class TF1's base class, for every instance in the process.
     That breaks a model that was built eagerly: it can no longer be called, nor cloned a second time.
     """
 
     def restore() -> None:
         for cls, original in bases.items():
             if cls.__bases__ != original:
-                cls.__bases__ = original
+                patches.replace(cls, "__bases__", original, group="required", reason=_BASES, again=True)
 
     restore()
     try:

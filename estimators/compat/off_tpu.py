@@ -8,12 +8,22 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators.compat import patches
 from estimators.console import log
 
 _NAMING_VARIABLES = ("TPU_NAME", "KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_CONFIG")
 
+_NO_TPU = "Programs make a resolver even without a TPU. One that has no name is given this machine."
+_NUM_REPLICAS = "With `--num_replicas`, every Estimator that the program makes trains in replicas."
+_LOSS_LOG = "Off a TPU, TPUEstimator never logs the loss, and logs its speed too often."
+
 
 def apply(num_replicas: int | None) -> None:
+    """Patches TPUClusterResolver, Estimator and TPUEstimator for the rest of the process.
+
+    `TPUEstimator.__init__` is wrapped twice. The logging wrapper is the outer one, because it has to see that
+    the replicas have taken the TPU's place.
+    """
     _resolve_to_this_machine(
         tf.distribute.cluster_resolver.TPUClusterResolver, always=num_replicas is not None
     )
@@ -36,8 +46,11 @@ def _shard_every_estimator(num_replicas: int) -> None:
         return initialize_and_shard
 
     plain, for_tpu = tf.estimator.Estimator, tf.estimator.tpu.TPUEstimator
-    plain.__init__ = sharding(plain.__init__, lambda estimator: not isinstance(estimator, for_tpu))
-    for_tpu.__init__ = sharding(for_tpu.__init__, lambda estimator: True)
+    for cls, initialize in (
+        (plain, sharding(plain.__init__, lambda estimator: not isinstance(estimator, for_tpu))),
+        (for_tpu, sharding(for_tpu.__init__, lambda estimator: True)),
+    ):
+        patches.replace(cls, "__init__", initialize, group="runner", reason=_NUM_REPLICAS)
     atexit.register(_warn_unused)
 
 
@@ -46,7 +59,7 @@ def _warn_unused() -> None:
 
 
 def _resolve_to_this_machine(resolver: Any, always: bool) -> None:
-    """Programs make a resolver whether or not they use a TPU. Without a name it would ask the cloud."""
+    """Makes a resolver without a name stand for this machine. Otherwise it would ask the cloud."""
     initialize = resolver.__init__
 
     @functools.wraps(initialize)
@@ -58,11 +71,11 @@ def _resolve_to_this_machine(resolver: Any, always: bool) -> None:
             tpu = None if any(map(os.environ.get, _NAMING_VARIABLES)) else "local"
         initialize(self, tpu, *args, **kwargs)
 
-    resolver.__init__ = initialize_locally
+    patches.replace(resolver, "__init__", initialize_locally, group="runner", reason=_NO_TPU)
 
 
 def _log_the_loss(estimator: Any) -> None:
-    """Off a TPU, TPUEstimator never logs the loss, and logs its speed far more often than it was asked to."""
+    """Makes TPUEstimator log the loss and the speed every `log_step_count_steps` when it is off a TPU."""
     initialize, call_model_fn = estimator.__init__, estimator._call_model_fn
 
     @functools.wraps(initialize)
@@ -83,4 +96,5 @@ def _log_the_loss(estimator: Any) -> None:
         hook = tf.train.LoggingTensorHook(shown, self._log_every_n_steps)
         return spec._replace(training_hooks=(*spec.training_hooks, hook))
 
-    estimator.__init__, estimator._call_model_fn = keep_the_interval, add_the_hook
+    patches.replace(estimator, "__init__", keep_the_interval, group="runner", reason=_LOSS_LOG)
+    patches.replace(estimator, "_call_model_fn", add_the_hook, group="runner", reason=_LOSS_LOG)

@@ -46,21 +46,24 @@ def applied() -> list[Patch]:
         return list(_register)
 
 
-def replace(owner: Any, name: str, value: Any, *, group: Group, reason: str, create: bool = False) -> None:
+def replace(
+    owner: Any, name: str, value: Any, *, group: Group, reason: str, create: bool = False, again: bool = False
+) -> None:
     """Sets an attribute for good. On a module or a class, a second call with the same reason does nothing.
 
-    Patches with different reasons stack, and a later wrapper is the outer one.
+    Patches with different reasons stack, and a later wrapper is the outer one. Pass `again` for a value that
+    wraps nothing and that its owner keeps resetting.
 
     Raises:
         AttributeError: There is nothing to replace, and `create` is false.
     """
     key = (id(owner), name, reason)
     with _lock:
-        if key in _patched_for_good:
+        if key in _patched_for_good and not again:
             return
         original = _current(owner, name, may_be_absent=create)
-        setattr(owner, name, value)
         _record(owner, name, original, group, reason)
+        setattr(owner, name, value)
         if _is_process_wide(owner):
             _patched_for_good[key] = owner
 
@@ -69,16 +72,16 @@ def replace(owner: Any, name: str, value: Any, *, group: Group, reason: str, cre
 def replaced(owner: Any, name: str, value: Any, *, group: Group, reason: str) -> Iterator[None]:
     """Sets an existing attribute for a block. Blocks may nest. Other threads see the change too."""
     original = _current(owner, name, may_be_absent=False)
-    was_own = name in vars(owner)
+    was_own = name in getattr(owner, "__dict__", ())  # A tf.Graph hides its dict.
     setattr(owner, name, value)
     _record(owner, name, original, group, reason)
     try:
         yield
     finally:
-        if was_own:
+        if not was_own:
+            delattr(owner, name)  # This uncovers an inherited one.
+        if was_own or not hasattr(owner, name):
             setattr(owner, name, original)
-        else:
-            delattr(owner, name)  # This uncovers the inherited one.
 
 
 def supply(owner: Any, name: str, value: Any, *, group: Group = "required", reason: str = _REMOVED) -> None:

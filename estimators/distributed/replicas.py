@@ -4,7 +4,7 @@ from typing import Any
 
 from estimators import devices
 from estimators.compat import internals
-from estimators.compat.replicas.estimator import Sharding, is_sharded
+from estimators.compat.replicas.estimator import Replication, is_replicated
 from estimators.console import log
 from estimators.distributed import cluster
 from estimators.errors import UsageError
@@ -20,7 +20,7 @@ def shard(estimator: Any, num_replicas: int | None = None) -> None:
         estimator: It is changed in place.
         num_replicas: By default, one for each GPU. Without GPUs, the replicas share the CPU.
     """
-    if is_sharded(estimator):
+    if is_replicated(estimator):
         raise UsageError("This estimator is sharded already.")
     if estimator.config.train_distribute:
         raise UsageError("The RunConfig has a train_distribute strategy. Use that or replicas, not both.")
@@ -38,5 +38,10 @@ def shard(estimator: Any, num_replicas: int | None = None) -> None:
         )
     workers, index = (member.workers, member.index) if member and member.trains else (1, 0)
     if workers * len(replicas) > 1 or internals.uses_tpu(estimator):
-        Sharding(estimator, replicas, workers, index)
+        Replication(estimator, replicas, workers, index)
         log.info("Each batch is shared by %d replica(s).", workers * len(replicas))
+
+
+def is_in_shard() -> bool:
+    """Returns whether the `model_fn` is being built for a TPU core or for a replica."""
+    return internals.number_of_shards() is not None

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import files
-from estimators.compat import described_tpu, internals
+from estimators.compat import internals, simulated_tpu
 from estimators.console import log, no_deprecation_notices
 from estimators.distributed.cluster import check_divides
 from estimators.errors import UsageError
@@ -63,10 +63,10 @@ def check_tpu(
 def _problems_of_the_step(
     estimator: Any, input_fn: Callable[..., Any], num_shards: int, is_remote: bool
 ) -> list[str]:
-    with described_tpu.described(num_shards):
+    with simulated_tpu.topology(num_shards):
         log.info("Building the graph for %d TPU cores.", num_shards)
         try:
-            step = described_tpu.build(estimator, input_fn, num_shards)
+            step = simulated_tpu.build(estimator, input_fn, num_shards)
         except UsageError:
             raise
         except (ValueError, TypeError, RuntimeError, NotImplementedError) as error:
@@ -81,7 +81,7 @@ def _problems_of_the_step(
         log.info("Compiling a step with XLA.")
         with tf.Graph().as_default() as graph:
             try:
-                described_tpu.compile_on_cpu(step)
+                simulated_tpu.compile_on_cpu(step)
             except tf.errors.OpError as error:
                 return [_explain_compile(error, graph)]
     return []

@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from estimators import checkpoints, files, tuning
 from estimators.checkpoints import Checkpoint, restoring
 from estimators.compat import internals
-from estimators.compat.speed.cached_evaluation import KeptEvaluation
+from estimators.compat.speed.cached_evaluation import CachedEvaluation
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.hooks import bad_records
@@ -86,7 +86,7 @@ class _Scorer:
             bad_records.SkippedRecordsHook(),
             EvaluationProgressHook(evaluation.steps),
         )
-        self._kept = KeptEvaluation(estimator, reusable_hooks=(self._skipped, self._progress))
+        self._cached = CachedEvaluation(estimator, reusable_hooks=(self._skipped, self._progress))
 
     def score(self, checkpoint: Checkpoint, fingerprint: str) -> dict[str, Any]:
         evaluation = self.evaluation
@@ -105,7 +105,7 @@ class _Scorer:
         return line
 
     def close(self) -> None:
-        self._kept.close()
+        self._cached.close()
 
     def _metrics_with_retries(self, checkpoint: Checkpoint) -> dict[str, Any]:
         for _ in range(self.evaluation.retries) if self.evaluation.retries >= 0 else itertools.count():
@@ -120,7 +120,7 @@ class _Scorer:
         with (
             restoring.from_checkpoint(estimator, checkpoint) as check_fits,
             internals.metric_as_loss(estimator, EXAMPLE_MEAN_LOSS),
-            self._kept.in_use(check_fits) if tuning.chosen.enabled else contextlib.nullcontext(),
+            self._cached.in_use(check_fits) if tuning.chosen.enabled else contextlib.nullcontext(),
             contextlib.closing(self._progress),
         ):
             return estimator.evaluate(

@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 from estimators import tuning
 from estimators.checkpoints.warm_start import WarmStart
 from estimators.compat import internals
-from estimators.compat.replicas.estimator import is_sharded
+from estimators.compat.replicas.estimator import is_replicated
 from estimators.console import log
 from estimators.distributed import cluster, cluster_tasks
 from estimators.distributed.lost_members import LostMemberHook
@@ -76,7 +76,7 @@ def train_and_evaluate(
             "The RunConfig's cluster has no job named chief. Make the RunConfig inside "
             "estimators.run_command, or after estimators.choose_device, which give TF_CONFIG a chief."
         )
-    if member and not is_sharded(estimator):
+    if member and not is_replicated(estimator):
         shard(estimator)
     while True:
         # The next look at the directory warns of the damage, and takes an older checkpoint.

@@ -4,7 +4,7 @@ import dataclasses
 
 import tensorflow.compat.v1 as tf
 
-from estimators.compat import internals
+from estimators.distributed.replicas import is_in_shard
 from model_fns.object_detection import boxes
 from model_fns.object_detection.matching import Match
 from model_fns.object_detection.shapes import shape_of
@@ -29,7 +29,7 @@ def hard_examples(
         and limit == anchors
         and config.max_negatives_per_positive
         and config.iou_threshold >= _RARE_IOU
-        and not internals.is_in_shard()  # A TPU needs static shapes.
+        and not is_in_shard()  # A TPU needs static shapes.
     )
 
     def mine(tensors: tuple[tf.Tensor, ...]) -> tf.Tensor:

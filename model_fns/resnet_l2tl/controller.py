@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from estimators.compat import internals
+from estimators.distributed.replicas import is_in_shard
 from model_fns.nets.layers import variable
 from model_fns.resnet_l2tl import classifier, schedules
 from params.l2tl import LEARNT_SCALE, JointParams
@@ -110,6 +110,6 @@ def _stored(destination: tf.Variable, value: tf.Tensor) -> tf.Tensor:
 
 
 def _mean_over_cores(value: tf.Tensor, settings: JointParams) -> tf.Tensor:
-    if not settings.use_tpu and not internals.is_in_shard():
+    if not settings.use_tpu and not is_in_shard():
         return value
     return tf.tpu.cross_replica_sum(value) / tf.tpu.cross_replica_sum(tf.ones_like(value))

@@ -165,7 +165,7 @@ def test_what_cannot_be_shared_is_refused(model_dir):
         train(model_dir, 3)
     with pytest.raises(UsageError, match="num_replicas is 0"):
         train(model_dir, 0)
-    with pytest.raises(UsageError, match="cannot be cut into shards"):
+    with pytest.raises(UsageError, match="cannot be split between replicas"):
         train(model_dir, 2, inputs=lambda params: (tf.constant(1.0), None))
 
 
@@ -234,7 +234,7 @@ def test_a_self_assigned_weight_that_learns_from_noise_or_a_step_in_a_cond_is_re
 
     for model_fn, message in (
         (from_noise, "update w from its own"),
-        (in_a_cond, "cannot meet inside a tf.cond"),
+        (in_a_cond, "not supported inside tf.cond"),
     ):
         with pytest.raises(UsageError, match=message):
             train(model_dir, 2, model=model_fn)

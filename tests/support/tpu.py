@@ -4,7 +4,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.tpu import tpu_system_metadata
 from tensorflow.python.training import monitored_session
 
-from estimators.compat import described_tpu
+from estimators.compat import simulated_tpu
 
 
 class FakeResolver:
@@ -30,7 +30,7 @@ class _GraphBuiltError(Exception):
 
 
 def describe_topology(monkeypatch, cores=8):
-    metadata = described_tpu.metadata(cores)
+    metadata = simulated_tpu.metadata(cores)
     monkeypatch.setattr(tpu_system_metadata, "_query_tpu_system_metadata", lambda *args, **kwargs: metadata)
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", FakeResolverClass)
 

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 
-from estimators.compat import internals
+from estimators.compat import internals, patches
 from estimators.compat.replicas import graph_walks, guards, inputs
 from estimators.compat.replicas.host_hook import HostHook
 from estimators.compat.replicas.replicas import Replicas
@@ -20,13 +20,14 @@ from estimators.hooks import stop
 _TRAIN, _EVAL = tf.estimator.ModeKeys.TRAIN, tf.estimator.ModeKeys.EVAL
 _Pipeline = tf.estimator.tpu.InputPipelineConfig
 _set = tpu_estimator._add_item_to_params  # The params may be a dict or an HParams.
+_WHY = "`shard` has one Estimator call its `input_fn` and `model_fn` for each replica."
 
 
-def is_sharded(estimator: Any) -> bool:
-    return isinstance(getattr(estimator._call_input_fn, "__self__", None), Sharding)
+def is_replicated(estimator: Any) -> bool:
+    return isinstance(getattr(estimator._call_input_fn, "__self__", None), Replication)
 
 
-class Sharding:
+class Replication:
     """Takes over the estimator's calls of the `input_fn` and the `model_fn`. All else stays Estimator's."""
 
     def __init__(self, estimator: Any, devices: Sequence[str], hosts: int = 1, host: int = 0) -> None:
@@ -34,29 +35,30 @@ class Sharding:
         self._context = inputs.Context(hosts, host, len(devices))
         self._is_tpu_estimator = isinstance(estimator, tf.estimator.tpu.TPUEstimator)
         self._as_tpu = internals.uses_tpu(estimator)
-        self._evaluates_in_shards = self._as_tpu and estimator._ctx._eval_on_tpu and hosts == 1
+        self._evaluates_in_replicas = self._as_tpu and estimator._ctx._eval_on_tpu and hosts == 1
         self._batches: list[inputs.Batch] = []
         self._initializers: list[tf.Operation] = []
         if batch_size := internals.train_batch_size(estimator):
             check_divides(batch_size, self._context.num_replicas)
 
         self._model_fn, self._batch_axis = internals.given_model_fn(estimator)
-        estimator._model_fn = self._call_model_fn
+        model_fn = self._call_model_fn
         if self._is_tpu_estimator:
-            estimator._model_fn = estimator._augment_model_fn(self._call_model_fn, self._batch_axis)
+            model_fn = estimator._augment_model_fn(model_fn, self._batch_axis)
         if self._as_tpu:
             _stay_on_this_machine(estimator)
             if (cores := estimator.config.tpu_config.num_shards) not in (None, self._context.num_replicas):
                 log.warning(
                     "The program expects %d TPU cores, and gets %d replica(s). "
                     "If it calculates with that number, make them equal.",
-                    *(cores, self._context.num_replicas),
+                    cores,
+                    self._context.num_replicas,
                 )
-        self._call_input_fn_once, estimator._call_input_fn = estimator._call_input_fn, self._call_input_fn
-        self._create_plain_step, estimator._create_global_step = (
-            estimator._create_global_step,
-            self._create_step,
-        )
+        self._call_input_fn_once = estimator._call_input_fn
+        self._create_plain_step = estimator._create_global_step
+        patches.replace(estimator, "_model_fn", model_fn, group="replicas", reason=_WHY)
+        patches.replace(estimator, "_call_input_fn", self._call_input_fn, group="replicas", reason=_WHY)
+        patches.replace(estimator, "_create_global_step", self._create_step, group="replicas", reason=_WHY)
         if "CPU" in devices[0]:
             estimator._session_config = copy.deepcopy(estimator._session_config)
             estimator._session_config.device_count["CPU"] = len(devices)
@@ -68,19 +70,19 @@ class Sharding:
 
     def _call_input_fn(self, input_fn: Callable[..., Any], mode: str, input_context: Any = None) -> Any:
         self._batches = []
-        if mode != _TRAIN and not (mode == _EVAL and self._evaluates_in_shards):
+        if mode != _TRAIN and not (mode == _EVAL and self._evaluates_in_replicas):
             return self._call_input_fn_once(input_fn, mode)
 
         def call_for_part(context: inputs.Context, parts: int) -> Any:
-            def with_its_share(params: Any, config: Any, mode: str) -> Any:
+            def with_its_part(params: Any, config: Any, mode: str) -> Any:
                 _, number, calls, _ = context.current_input_fn_deployment()
-                share = tf2.distribute.InputContext(calls, number, context.num_replicas)
+                part = tf2.distribute.InputContext(calls, number, context.num_replicas)
                 params = self._params(params, context, parts)
                 return internals.call_with(
-                    input_fn, params=params, config=config, mode=mode, input_context=share
+                    input_fn, params=params, config=config, mode=mode, input_context=part
                 )
 
-            return self._call_input_fn_once(with_its_share, mode)
+            return self._call_input_fn_once(with_its_part, mode)
 
         feed = inputs.Feed(call_for_part, self._context)
         kind = (
@@ -93,7 +95,7 @@ class Sharding:
                 self._batches = feed.each_its_own()
             else:
                 self._batches = feed.split(self._batch_axis)
-            self._batches = [inputs.mapped(guards.as_shard_input, batch) for batch in self._batches]
+            self._batches = [inputs.mapped(guards.as_replica_input, batch) for batch in self._batches]
         self._initializers = feed.initializers
         return self._batches[0]
 
@@ -128,11 +130,11 @@ class Sharding:
         specs = replicas.build(build_one)
         if cluster:
             stop.share_between_workers(lambda flag: replicas.mean([flag] * replicas.local_count))
-        guards.refuse_unlike_models([spec.loss for spec in specs], replicas.combined | replicas.by_group)
+        guards.refuse_different_models([spec.loss for spec in specs], replicas.combined | replicas.by_group)
         fields = _joined(specs, replicas)
         step = graph_walks.needed_for([fields["loss"].op, *([fields["train_op"]] if mode == _TRAIN else [])])
         if mode == _TRAIN and replicas.count > 1:
-            guards.refuse_lone_gradients(step, replicas.combined, self._as_tpu)
+            guards.refuse_uncombined_gradients(step, replicas.combined, self._as_tpu)
         hook = HostHook(replicas, step, self._initializers)
         for name in ("training_hooks", "evaluation_hooks"):
             fields[name] = (*fields[name], hook)
@@ -140,13 +142,13 @@ class Sharding:
 
 
 def _joined(specs: Sequence[Any], replicas: Replicas) -> dict[str, Any]:
-    """The fields of replica 0's spec, with every replica's loss, update and tensors for the host."""
+    """Returns the fields of replica 0's spec, with every replica's loss, update and tensors for the host."""
     fields = specs[0]._asdict()
     fields["loss"] = replicas.mean([spec.loss for spec in specs])
     if fields["mode"] == _TRAIN:
         fields["train_op"] = tf.group([spec.train_op for spec in specs])
     elif fields.get("eval_metric_ops"):
-        raise UsageError("To evaluate in shards, return a TPUEstimatorSpec with eval_metrics, as on a TPU.")
+        raise UsageError("To evaluate in replicas, return a TPUEstimatorSpec with eval_metrics, as on a TPU.")
     for name in ("host_call", "eval_metrics"):
         if fields.get(name):
             parts = [getattr(spec, name)[1] for spec in specs]

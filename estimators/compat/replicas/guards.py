@@ -7,17 +7,20 @@ import tensorflow.compat.v1 as tf
 from estimators.compat.replicas import graph_walks
 from estimators.errors import UsageError, first_few
 
-_SHARD_INPUTS = ("__estimators_shard_inputs",)
+_REPLICA_INPUTS = ("__estimators_replica_inputs",)
 _IGNORES_VALUES = frozenset({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"})
-_DIFFERS_BY_SHARD = ("IteratorGetNext", "Multinomial", "Random", "TruncatedNormal")
+_DIFFERS_BY_REPLICA = ("IteratorGetNext", "Multinomial", "Random", "TruncatedNormal")
 
 
-def refuse_lone_gradients(
+def refuse_uncombined_gradients(
     step: Collection[tf.Operation], combined: Collection[tf.Operation], as_tpu: bool
 ) -> None:
-    """Follows the step's data and random numbers up to the ops in `combined`, which join the shards."""
+    """Raises an error if a weight's update depends on one replica's data alone.
+
+    It follows the step's data and random numbers up to the ops in `combined`, which join the replicas.
+    """
     weights = {weight.op for weight in tf.trainable_variables()}
-    pending = [op for op in step if op.type.startswith(_DIFFERS_BY_SHARD) or _is_shard_input(op)]
+    pending = [op for op in step if op.type.startswith(_DIFFERS_BY_REPLICA) or _is_replica_input(op)]
     reached: set[tf.Operation] = set()
     while pending:
         op = pending.pop()
@@ -34,11 +37,14 @@ def refuse_lone_gradients(
             else "The optimizer assigns its variables itself, so its gradients cannot be averaged for it. "
             "Pass use_tpu, so that the program adds CrossShardOptimizer; it still runs on this machine."
         )
-        raise UsageError(f"Each shard would update {first_few(names, 3)} from its own data alone. {advice}")
+        raise UsageError(f"Each replica would update {first_few(names, 3)} from its own data alone. {advice}")
 
 
-def refuse_unlike_models(losses: Sequence[tf.Tensor], combined: Collection[tf.Operation]) -> None:
-    """A TPU calls the `model_fn` once. Here each replica does, and global state could set them apart."""
+def refuse_different_models(losses: Sequence[tf.Tensor], combined: Collection[tf.Operation]) -> None:
+    """Raises an error if the replicas compute their losses differently.
+
+    A TPU calls the `model_fn` once. Here each replica does, and global state could set them apart.
+    """
     for loss in losses[1:]:
         pending, seen = [(losses[0].op, loss.op)], set()
         while pending:
@@ -52,23 +58,23 @@ def refuse_unlike_models(losses: Sequence[tf.Tensor], combined: Collection[tf.Op
                     f"{other.name} ({other.type}). The model_fn runs once for each, so it must not depend on "
                     "global state, such as NumPy's random numbers or a tensor that is found by its name."
                 )
-            if not _is_shard_input(first):
+            if not _is_replica_input(first):
                 pending += [(a.op, b.op) for a, b in zip(first.inputs, other.inputs, strict=True)]
 
 
-def as_shard_input(tensor: tf.Tensor) -> tf.Tensor:
-    marked = tf.identity(tensor, "shard_input")
-    tf.add_to_collection(_SHARD_INPUTS, marked.op)
+def as_replica_input(tensor: tf.Tensor) -> tf.Tensor:
+    marked = tf.identity(tensor, "replica_input")
+    tf.add_to_collection(_REPLICA_INPUTS, marked.op)
     return marked
 
 
-def _is_shard_input(op: tf.Operation) -> bool:
-    return op.type == "Identity" and op in tf.get_collection_ref(_SHARD_INPUTS)
+def _is_replica_input(op: tf.Operation) -> bool:
+    return op.type == "Identity" and op in tf.get_collection_ref(_REPLICA_INPUTS)
 
 
 def _are_alike(first: tf.Operation, other: tf.Operation) -> bool:
     if first is other:
-        return not _is_shard_input(first)
+        return not _is_replica_input(first)
     if (first.type, len(first.inputs)) != (other.type, len(other.inputs)):
         return False
     is_number = first.type == "Const" and first.outputs[0].dtype != tf.string  # Messages hold op names.

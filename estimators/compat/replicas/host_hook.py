@@ -5,14 +5,19 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators.compat import patches
 from estimators.compat.replicas import graph_walks
 from estimators.compat.replicas.replicas import Replicas
 
+_WHY = "What a hook feeds or assigns has to reach every replica, as it does on a TPU."
+
 
 class HostHook(tf.train.SessionRunHook):
-    """Restoring, warm starting and other hooks write replica 0's variables, and feed its placeholders.
+    """Passes feeds and assignments from replica 0 on to the other replicas.
 
-    So before the first step, and after any run with such a write, its variables are copied to the others.
+    Restoring, warm starting and other hooks write replica 0's variables, and feed its placeholders. So before
+    the first step, and after any run with such a write, its variables are copied to the others.
+    This wrapper of `session.run` and that of `internals.on_failed_run` work in either order.
     """
 
     def __init__(
@@ -33,7 +38,7 @@ class HostHook(tf.train.SessionRunHook):
             self._is_stale |= self._may_write(fetches)
             return results
 
-        session.run = watched_run
+        patches.replace(session, "run", watched_run, group="replicas", reason=_WHY)
 
     def before_run(self, run_context: Any) -> None:
         if self._is_stale:

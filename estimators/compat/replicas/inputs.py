@@ -36,7 +36,10 @@ class Context:
 
 
 class Feed:
-    """`call_input_fn(context, parts)` calls the `input_fn` for one of `parts` parts of the whole batch."""
+    """Makes a batch for each of this process's replicas.
+
+    `call_input_fn(context, parts)` calls the `input_fn` for one of `parts` parts of the whole batch.
+    """
 
     def __init__(self, call_input_fn: Callable[[Context, int], Any], context: Context) -> None:
         self._call_input_fn, self._context = call_input_fn, context
@@ -44,13 +47,13 @@ class Feed:
         self.initializers: list[tf.Operation] = []
 
     def split(self, batch_axis: Any) -> list[Batch]:
-        """One batch for the host, cut up."""
+        """Reads one batch for the host, and splits it."""
         batch = self._source(self._call_input_fn(self._context, self._context.num_hosts))()
         halves = map(self._split_all, batch, batch_axis or (0, 0))
         return list(zip(*halves, strict=True))
 
     def in_turn(self) -> list[Batch]:
-        """One pipeline, whose batches go to one replica after another."""
+        """Makes one pipeline, whose batches go to one replica after another."""
         result = self._call_input_fn(self._context, self._context.num_replicas)
         if not _is_dataset(result) and self._count > 1:
             raise UsageError("With PER_HOST_V2 or BROADCAST input, the input_fn must return a Dataset.")
@@ -63,7 +66,7 @@ class Feed:
         return batches
 
     def each_its_own(self) -> list[Batch]:
-        """A pipeline for each replica."""
+        """Makes a pipeline for each replica."""
         contexts = (
             dataclasses.replace(self._context, calls_per_host=self._count, call=i) for i in range(self._count)
         )
@@ -87,8 +90,8 @@ class Feed:
     def _split_one(self, tensor: Any, axis: int) -> list[tf.Tensor]:
         if not isinstance(tensor, tf.Tensor) or tensor.shape.rank == 0:
             raise UsageError(
-                f"The input holds {tensor}, which cannot be cut into shards. "
-                "Give dense tensors with a batch axis."
+                f"The input holds {tensor}, which cannot be split between replicas. "
+                "Return dense tensors with a batch axis."
             )
         size = tf.dimension_value(tensor.shape[axis])
         if size is None:  # A short last batch is filled up with its own first examples.

@@ -2,23 +2,30 @@
 
 tf.distribute builds all replicas in one graph. Left at that, replica 1 would find replica 0's losses and
 update ops in the collections, and none of its own under the scope that it asks for.
+
+A graph keeps its collections, and the store behind `get_variable`, in the dict `Graph._collections`. Keras
+numbers its layers in a dict for each graph, and slim has one stack of `arg_scope`s for the process. While the
+replicas are built, each of these is replaced by one that depends on the calling thread.
 """
 
 import collections
 import contextlib
 import copy
+import functools
 import importlib
 import re
 import threading
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
-from unittest import mock
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.ops import variable_scope
 
+from estimators.compat import patches
+
 _VARIABLE_STORE = variable_scope._VARSTORE_KEY
 _SLIM_SCOPES = importlib.import_module("tf_slim.ops.arg_scope")
+_WHY = "While replicas are built, each has its own collections, layer numbers and `arg_scope`s."
 _NEEDED_TO_START = (
     tf.GraphKeys.TABLE_INITIALIZERS,
     tf.GraphKeys.QUEUE_RUNNERS,
@@ -28,7 +35,7 @@ _NEEDED_TO_START = (
 
 
 class _PerThread(MutableMapping[Any, Any]):
-    """Is `shared`, except in a thread that has been given a mapping of its own."""
+    """A mapping that is `shared`, except in a thread that has been given a mapping of its own."""
 
     def __init__(self, shared: MutableMapping[Any, Any]) -> None:
         self.shared, self.local = shared, threading.local()
@@ -69,11 +76,14 @@ class OwnViews:
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
+        replaced = functools.partial(patches.replaced, group="replicas", reason=_WHY)
+        layer_numbers = _keras_backend().PER_GRAPH_OBJECT_NAME_UIDS.copy()
+        layer_numbers[self._graph] = self._layer_numbers
         with (
-            mock.patch.object(self._graph, "_collections", self._collections),
-            mock.patch.object(self._graph, "get_collection", self._get_collection),
-            mock.patch.dict(_keras_backend().PER_GRAPH_OBJECT_NAME_UIDS, {self._graph: self._layer_numbers}),
-            mock.patch.object(_SLIM_SCOPES, "_get_arg_stack", self._arg_stack),
+            replaced(self._graph, "_collections", self._collections),
+            replaced(self._graph, "get_collection", self._get_collection),
+            replaced(_keras_backend(), "PER_GRAPH_OBJECT_NAME_UIDS", layer_numbers),
+            replaced(_SLIM_SCOPES, "_get_arg_stack", self._arg_stack),
             tf.variable_creator_scope(self._note_collections),
         ):
             yield
@@ -83,12 +93,12 @@ class OwnViews:
             items += [item for own in self._copies for item in own.get(key, ()) if id(item) not in known]
 
     def _arg_stack(self) -> list[Any]:
-        """slim keeps one stack of `arg_scope`s for all threads."""
+        """Returns this thread's own stack of `arg_scope`s."""
         return vars(self._local).setdefault("arg_stack", list(self._first_arg_stack))
 
     @contextlib.contextmanager
     def of_replica(self, index: int) -> Iterator[None]:
-        """Enter it in the replica's thread."""
+        """Gives the calling thread the view of replica `index`."""
         if not index:
             yield
             return

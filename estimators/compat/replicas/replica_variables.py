@@ -4,20 +4,37 @@ import contextlib
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest import mock
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.distribute import values
 from tensorflow.python.ops import variable_scope
 from tensorflow.python.training import checkpoint_utils
 
+from estimators.compat import patches
+
 _FIRST = tf.VariableAggregation.ONLY_FIRST_REPLICA
+_WHY = "Each replica has its own copy of a variable, and only the first is initialized and saved."
 
 
-class ShardVariable(values.SyncOnReadVariable):
+def _of_own_copy(method: str) -> property:
+    return property(lambda self: getattr(self._get(), method))
+
+
+class ReplicaVariable(values.SyncOnReadVariable):
+    """A variable of which each replica reads and writes its own copy."""
+
+    # The base class refuses these.
+    scatter_add = _of_own_copy("scatter_add")
+    scatter_div = _of_own_copy("scatter_div")
+    scatter_max = _of_own_copy("scatter_max")
+    scatter_min = _of_own_copy("scatter_min")
+    scatter_mul = _of_own_copy("scatter_mul")
+    scatter_sub = _of_own_copy("scatter_sub")
+    scatter_update = _of_own_copy("scatter_update")
+
     @property
     def op(self) -> tf.Operation:
-        """Programs pick variables by `op.name`, which must not end in `/replica_1`."""
+        """Returns the first copy's op, since programs pick variables by `op.name`."""
         return self._primary.op
 
     @property
@@ -28,28 +45,21 @@ class ShardVariable(values.SyncOnReadVariable):
         return self._get_on_device_or_primary()._as_graph_element()
 
 
-def _of_own_copy(method: str) -> property:
-    return property(lambda self: getattr(self._get(), method))
+class ReplicaVariables:
+    """Creates the replicas' variables, and keeps track of them.
 
-
-for _name in ("add", "div", "max", "min", "mul", "sub", "update"):  # The base class refuses these.
-    setattr(ShardVariable, f"scatter_{_name}", _of_own_copy(f"scatter_{_name}"))
-
-
-class ShardVariables:
-    """Outside `created`, the graph's collections hold only replica 0's plain variables.
-
-    So whatever initializes, warm starts, saves or restores them needs to know nothing of replicas, as long as
-    `copy_to_others` runs afterwards.
+    Outside `created`, the graph's collections hold only replica 0's plain variables. So whatever initializes,
+    warm starts, saves or restores them needs to know nothing of replicas, as long as `copy_to_others` runs
+    afterwards.
     """
 
     def __init__(self, strategy: Any) -> None:
         self._strategy = strategy
-        self.all: list[ShardVariable] = []
+        self.all: list[ReplicaVariable] = []
 
     @contextlib.contextmanager
     def created(self) -> Iterator[None]:
-        """Enter it inside the strategy's scope."""
+        """Makes each new variable a ReplicaVariable. Enter it inside the strategy's scope."""
         set_initializer = checkpoint_utils._set_checkpoint_initializer
 
         def initialize_first(variable: Any, *args: Any, **kwargs: Any) -> None:
@@ -57,7 +67,13 @@ class ShardVariables:
 
         with (
             tf.variable_creator_scope(self._create),
-            mock.patch.object(checkpoint_utils, "_set_checkpoint_initializer", initialize_first),
+            patches.replaced(
+                checkpoint_utils,
+                "_set_checkpoint_initializer",
+                initialize_first,
+                group="replicas",
+                reason=_WHY,
+            ),
         ):
             yield
         _replace_everywhere(_first_copy)
@@ -72,7 +88,7 @@ class ShardVariables:
                 copies.append(
                     tf.Variable(start, trainable=False, collections=[], name=name, use_resource=True)
                 )
-        shared = ShardVariable(self._strategy, copies, _FIRST)
+        shared = ReplicaVariable(self._strategy, copies, _FIRST)
         for copy in copies:
             copy._distributed_container = weakref.ref(shared)
         self.all.append(shared)
@@ -90,13 +106,13 @@ class ShardVariables:
     def _create(self, create: Callable[..., Any], **options: Any) -> Any:
         options.update(synchronization=tf.VariableSynchronization.ON_READ, aggregation=_FIRST)
         variable = create(**options)
-        variable.__class__ = ShardVariable
+        patches.replace(variable, "__class__", ReplicaVariable, group="replicas", reason=_WHY)
         self.all.append(variable)
         return variable
 
 
 def _first_copy(item: Any) -> Any:
-    return item.values[0] if isinstance(item, ShardVariable) else item
+    return item.values[0] if isinstance(item, ReplicaVariable) else item
 
 
 def _replace_everywhere(replacement: Callable[[Any], Any]) -> None:

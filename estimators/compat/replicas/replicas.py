@@ -1,10 +1,16 @@
-"""Building a piece of graph once for each replica of a tf.distribute strategy."""
+"""Building a piece of graph once for each replica of a tf.distribute strategy.
+
+A strategy calls the model in one thread for each replica. It sums the gradients that enter an optimizer,
+averages moving statistics, and has losses divided by the number of replicas. A TPU does none of that, and a
+TPU program calls `cross_replica_sum` itself. So the strategy's reductions are replaced here, and the TPU's
+cross-replica ops are sent through it.
+"""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
-from unittest import mock
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -12,37 +18,45 @@ from tensorflow.python.distribute import values
 from tensorflow.python.ops import gen_tpu_ops
 from tensorflow.python.tpu import tpu_function
 
+from estimators.compat import patches
 from estimators.compat.replicas import own_view, replica_variables
 from estimators.errors import UsageError
 
 Result = TypeVar("Result")
 
 _SUM, _MEAN = tf.distribute.ReduceOp.SUM, tf.distribute.ReduceOp.MEAN
+_REDUCTIONS = "As on a TPU, the replicas' own strategy combines gradients and nothing else."
+_TPU_OPS = "While replicas are built, `cross_replica_sum` and CrossShardOptimizer work without a TPU."
 
 
 class Replicas:
-    """As on a TPU, the model sees one replica, and only `cross_replica_sum` reaches the others.
+    """Builds a model for each replica, and combines their results.
 
+    As on a TPU, the model sees one replica, and only `cross_replica_sum` reaches the others.
     Unless `as_tpu`, gradients are also averaged on their way into an optimizer. Averaging gradients that are
     equal already changes nothing, so it happens exactly once, with or without `CrossShardOptimizer`.
     """
 
     def __init__(self, devices: Sequence[str], as_tpu: bool = False, cluster: Any = None) -> None:
-        """Call it in the graph. With `cluster`, a RunConfig, the other workers' replicas take part."""
+        """Sets up replicas in the default graph. With `cluster`, a RunConfig, other workers take part."""
         self._strategy = _strategy(devices, cluster)
         self._as_tpu = as_tpu
         extended = self._strategy.extended
         self.count, self.local_count = self._strategy.num_replicas_in_sync, len(extended.worker_devices)
-        self.variables = replica_variables.ShardVariables(self._strategy)
+        self.variables = replica_variables.ReplicaVariables(self._strategy)
         self.combined: set[tf.Operation] = set()  # Their outputs are the same on every replica.
         self.by_group: set[tf.Operation] = set()  # Their outputs are sums over some replicas.
         self.placeholder_twins: dict[str, list[tf.Tensor]] = {}  # Replica 0's name -> the others' tensors.
 
         self._batch_reduce_to = extended.batch_reduce_to
-        extended.batch_reduce_to = self._reduce_only_gradients
-        extended.reduce_to = lambda reduce_op, value, destinations, options=None: _left_apart(value)
+        replace = functools.partial(patches.replace, group="replicas", reason=_REDUCTIONS)
+        replace(extended, "batch_reduce_to", self._reduce_only_gradients)
+        replace(
+            extended, "reduce_to", lambda reduce_op, value, destinations, options=None: _left_apart(value)
+        )
         # TensorFlow and Keras divide losses by this number, expecting gradients to be summed.
-        self._strategy.__class__ = type("Shards", (type(self._strategy),), {"num_replicas_in_sync": 1})
+        as_one_replica = type("Replicas", (type(self._strategy),), {"num_replicas_in_sync": 1})
+        replace(self._strategy, "__class__", as_one_replica)
 
     def build(self, build_one: Callable[[int], Result]) -> list[Result]:
         """Returns `build_one(i)` for each of this process's replicas."""
@@ -65,8 +79,8 @@ class Replicas:
                 if "`merge_call` called while defining a new graph" not in str(error):
                     raise
                 raise UsageError(
-                    "Replicas cannot meet inside a tf.cond, a loop or a tf.function, and the model has an "
-                    "optimizer's step, a moving average or a cross_replica_sum there. Move it outside."
+                    "Cross-replica ops are not supported inside tf.cond, loops or tf.function. The model "
+                    "has an optimizer step, a moving average or a cross_replica_sum there. Move it outside."
                 ) from error
         self._pair_placeholders(graph.get_operations()[earlier_ops:])
         return [results[index] for index in range(self.local_count)]
@@ -93,7 +107,7 @@ class Replicas:
             self.placeholder_twins[first.name] = [made[position] for made in kin[1:] if position < len(made)]
 
     def _reduce(self, reduce_op: Any, per_replica: Sequence[Any]) -> list[Any]:
-        """In the main thread."""
+        """Reduces each value over all replicas. Call it in the main thread."""
         pairs = [(value, value) for value in map(self._spread, per_replica)]
         reduced = self._batch_reduce_to(reduce_op, pairs) if pairs else []
         marked = []
@@ -117,7 +131,7 @@ class Replicas:
         return tensor
 
     def _all_reduce(self, reduce_op: Any, tensors: list[Any]) -> list[Any]:
-        """In a replica's thread."""
+        """Reduces this replica's tensors with those of the others. Call it in a replica's thread."""
         context = tf.distribute.get_replica_context()
         return context.merge_call(
             lambda _, *per_replica: self._reduce(reduce_op, per_replica), tuple(tensors)
@@ -125,7 +139,7 @@ class Replicas:
 
     def _reduce_only_gradients(self, reduce_op: Any, pairs: Any, options: Any = None) -> list[Any]:
         def is_due(value: Any, destination: Any) -> bool:
-            is_gradient = isinstance(destination, replica_variables.ShardVariable) and value is not None
+            is_gradient = isinstance(destination, replica_variables.ReplicaVariable) and value is not None
             return is_gradient and not self._as_tpu and self._spread(value).values[0].op not in self.combined
 
         pairs = [(value, is_due(value, destination)) for value, destination in pairs]
@@ -137,7 +151,7 @@ class Replicas:
         if sorted(groups.flat) != list(range(self.count)):
             raise UsageError(
                 f"The model sums over the groups {groups.tolist()}, but there are {self.count} replicas. "
-                "Give its number of TPU cores the same value."
+                "Set the program's number of TPU cores to the number of replicas."
             )
         me = tf.distribute.get_replica_context()._replica_id
         mine = int(np.argwhere(groups == me)[0, 0])
@@ -162,7 +176,7 @@ class Replicas:
         compute, apply = wrapper.compute_gradients, wrapper.apply_gradients
 
         def averages_late(optimizer: Any) -> bool:
-            """On a TPU it divides the loss and sums the gradients: no average, if only one half is called."""
+            """Returns whether to average the gradients, where a TPU divides the loss and sums them."""
             return not self._as_tpu and optimizer._reduction == tf.losses.Reduction.MEAN
 
         def compute_gradients(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -183,10 +197,11 @@ class Replicas:
             pairs = [(None if gradient is None else next(combined), variable) for gradient, variable in pairs]
             return optimizer._opt.apply_gradients(pairs, global_step, name)
 
+        replaced = functools.partial(patches.replaced, group="replicas", reason=_TPU_OPS)
         with (
-            mock.patch.object(gen_tpu_ops, "cross_replica_sum", self._cross_replica_sum),
-            mock.patch.object(wrapper, "compute_gradients", compute_gradients),
-            mock.patch.object(wrapper, "apply_gradients", apply_gradients),
+            replaced(gen_tpu_ops, "cross_replica_sum", self._cross_replica_sum),
+            replaced(wrapper, "compute_gradients", compute_gradients),
+            replaced(wrapper, "apply_gradients", apply_gradients),
         ):
             yield
 

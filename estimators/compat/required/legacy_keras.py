@@ -10,6 +10,7 @@ from estimators.compat import patches
 from estimators.errors import RepairError
 
 _KERAS_ATTRIBUTES = ("keras", "layers", "losses", "metrics", "optimizers", "initializers")
+_WHY = "Keras 3 has no TF1 layers, so `import tensorflow.keras` has to find tf-keras."
 
 
 def select() -> None:
@@ -34,10 +35,11 @@ def repair() -> None:
     keras_dir = _package_dir("keras")
     for package in (*roots, *(root.nn for root in roots)):
         # `import tensorflow.keras` searches these folders, and bypasses the lazy loaders.
-        package.__path__[:] = [
+        paths = [
             legacy_dir + path.removeprefix(keras_dir) if path.startswith(keras_dir + os.sep) else path
             for path in package.__path__
         ]
+        patches.replace(package, "__path__", paths, group="required", reason=_WHY)
 
 
 def _default_is_keras_3() -> bool:

@@ -13,6 +13,7 @@ _MOVED = {
     "ops.array_ops": ("stack", "unstack"),
     "framework.ops": ("Tensor", "IndexedSlices"),
 }
+_BATCH_NORM = "`slim.batch_norm` loads its layer from a path that no tf-keras wheel has."
 
 
 def repair() -> None:
@@ -25,9 +26,10 @@ def repair() -> None:
             _private("ops.resource_variable_ops"), name, getattr(_private("ops.ref_variable"), name)
         )
 
-    # This module forwards to a path that no tf-keras wheel has.
-    normalization = _private("layers.normalization")
-    normalization.normalization = importlib.import_module(tf.layers.BatchNormalization.__module__)
+    layers = importlib.import_module(tf.layers.BatchNormalization.__module__)
+    patches.replace(
+        _private("layers.normalization"), "normalization", layers, group="required", reason=_BATCH_NORM
+    )
 
 
 def _private(name: str) -> Any:

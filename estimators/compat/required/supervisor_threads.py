@@ -4,10 +4,15 @@ from typing import Any
 
 from tensorflow.python.training import coordinator, supervisor
 
+from estimators.compat import patches
+
+_WHY = "The threads of `slim.learning.train` would start in eager mode."
+
 
 def repair() -> None:
     for name in ("SVStepCounterThread", "SVSummaryThread", "SVTimerCheckpointThread"):
-        getattr(supervisor, name).run = _run_in_the_sessions_graph
+        thread_class = getattr(supervisor, name)
+        patches.replace(thread_class, "run", _run_in_the_sessions_graph, group="required", reason=_WHY)
 
 
 def _run_in_the_sessions_graph(thread: Any) -> None:

@@ -12,6 +12,7 @@ _PUBLIC_PARAMETERS = (
     "FtrlParameters",
     "StochasticGradientDescentParameters",
 )
+_WHY = "TPUEstimator imports TF1's TPU embeddings, which are gone. Using a stand-in raises an error."
 
 
 class Removed(type):
@@ -39,11 +40,11 @@ class _RemovedModule(ModuleType):
 def repair() -> None:
     for leaf in ("tpu_embedding", "tpu_embedding_gradient"):
         name = f"tensorflow.python.tpu.{leaf}"
-        patches.provide(name, _RemovedModule(name))
+        patches.provide(name, _RemovedModule(name), reason=_WHY)
     embedding = sys.modules.get("tensorflow.python.tpu.tpu_embedding")
     if not isinstance(embedding, _RemovedModule):
         return
     for root_name, root in patches.api_roots().items():
         if root_name.endswith(".v1"):
             for name in _PUBLIC_PARAMETERS:
-                patches.supply(root.tpu.experimental, name, getattr(embedding, name))
+                patches.supply(root.tpu.experimental, name, getattr(embedding, name), reason=_WHY)

@@ -14,10 +14,11 @@ from estimators.compat import internals
 from estimators.compat.replicas import graph_walks
 
 _RANDOM = ("Multinomial", "ParameterizedTruncatedNormal", "Random", "TruncatedNormal")
+_WHY = "The loops build an evaluation's graph and session once, and use them for every checkpoint."
 
 
-class KeptEvaluation:
-    """For one `input_fn`, number of steps and list of hooks.
+class CachedEvaluation:
+    """Caches the evaluation graph for one `input_fn`, number of steps and list of hooks.
 
     An evaluation that might not start afresh in an old session is left to Estimator: one with hooks other
     than `reusable_hooks`, or whose `input_fn` returns no Dataset, or whose model draws random numbers, or on
@@ -30,7 +31,7 @@ class KeptEvaluation:
 
     @contextlib.contextmanager
     def in_use(self, check: Callable[[tf.train.Scaffold], None]) -> Iterator[None]:
-        """Around a call of `evaluate`. `check` is called in a graph that is about to be used again."""
+        """Makes `evaluate` use the cache in the block. `check` is called before a graph is used again."""
 
         def build(original: Any, *args: Any) -> Any:
             if self._open:
@@ -38,7 +39,7 @@ class KeptEvaluation:
                     check(self._open.scaffold)
                 return None, None, None, None
             built = original(*args)
-            if self._can_keep(update_op=built[1], hooks=built[3]):
+            if self._can_cache(update_op=built[1], hooks=built[3]):
                 self._open = _open(self._estimator, *built)
             return built
 
@@ -53,8 +54,8 @@ class KeptEvaluation:
 
         try:
             with (
-                internals.intercept(self._estimator, "_evaluate_build_graph", build),
-                internals.intercept(self._estimator, "_evaluate_run", run),
+                internals.intercept(self._estimator, "_evaluate_build_graph", build, "speed", _WHY),
+                internals.intercept(self._estimator, "_evaluate_run", run, "speed", _WHY),
             ):
                 yield
         except BaseException:
@@ -66,7 +67,7 @@ class KeptEvaluation:
             self._open.session.close()
             self._open = None
 
-    def _can_keep(self, update_op: tf.Operation, hooks: list[Any]) -> bool:
+    def _can_cache(self, update_op: tf.Operation, hooks: list[Any]) -> bool:
         estimator, kinds = self._estimator, [type(hook) for hook in hooks if hook not in self._reusable_hooks]
         return (
             util._DatasetInitializerHook in kinds
@@ -121,7 +122,7 @@ def _open(estimator: Any, scaffold: Any, update_op: Any, values: Any, hooks: lis
 
 
 class _Begun(tf.train.SessionRunHook):
-    """A hook but for its `begin`, which would add to the graph again."""
+    """Wraps a hook without its `begin`, which would add to the graph again."""
 
     def __init__(self, hook: tf.train.SessionRunHook) -> None:
         self.after_create_session, self.end = hook.after_create_session, hook.end

@@ -1,21 +1,20 @@
-"""Building for a TPU that is only described, and compiling the same step for the CPU."""
+"""Building a graph for a simulated TPU topology, and compiling the same step for the CPU."""
 
 import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.client.session import _DeviceAttributes
 from tensorflow.python.ops import gen_tpu_ops
 from tensorflow.python.tpu import tpu_function, tpu_system_metadata
 
-from estimators.compat import internals
+from estimators.compat import internals, patches
 
 _CORES_PER_HOST = 8
-_TRAIN = tf.estimator.ModeKeys.TRAIN
+_TPU_CHECK = "`check_tpu` builds for a simulated TPU topology, and compiles the step of one core on the CPU."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,9 +32,13 @@ class _Built(BaseException):  # TPUEstimator would hold on to an Exception for s
     pass
 
 
-def described(cores: int) -> contextlib.AbstractContextManager[Any]:
+def topology(cores: int) -> contextlib.AbstractContextManager[Any]:
     """Answers TPUEstimator's question about the topology, which would otherwise go to the TPU."""
-    return mock.patch.object(tpu_system_metadata, "_query_tpu_system_metadata", return_value=metadata(cores))
+    return _replaced(tpu_system_metadata, "_query_tpu_system_metadata", lambda *_, **__: metadata(cores))
+
+
+def _replaced(owner: Any, name: str, value: Any) -> contextlib.AbstractContextManager[None]:
+    return patches.replaced(owner, name, value, group="replicas", reason=_TPU_CHECK)
 
 
 def metadata(cores: int) -> Any:
@@ -90,7 +93,7 @@ def build(estimator: Any, input_fn: Callable[..., Any], num_shards: int) -> Step
 
 
 def compile_on_cpu(step: Step) -> None:
-    """In the default graph. The step is the body of a loop, as on a TPU, and the loop runs no times."""
+    """Compiles the step with XLA, in the default graph, as the body of a loop that runs zero times."""
 
     def body(count: tf.Tensor, *flat: tf.Tensor) -> Any:
         tensors = iter(flat)
@@ -118,9 +121,9 @@ def compile_on_cpu(step: Step) -> None:
 @contextlib.contextmanager
 def _as_one_core(num_shards: int) -> Iterator[None]:
     with (
-        mock.patch.multiple(
-            gen_tpu_ops, cross_replica_sum=_unchanged, collective_permute=_unchanged, all_to_all=_rearranged
-        ),
+        _replaced(gen_tpu_ops, "cross_replica_sum", _unchanged),
+        _replaced(gen_tpu_ops, "collective_permute", _unchanged),
+        _replaced(gen_tpu_ops, "all_to_all", _rearranged),
         tpu_function.tpu_shard_context(num_shards),
         internals.tf1_control_flow(),
         tf.variable_scope(tf.get_variable_scope(), use_resource=True, auxiliary_name_scope=False),
