@@ -1,7 +1,6 @@
 """The Object Detection API's `model_lib`: from a `pipeline.config` to an Estimator and its inputs."""
 
 import copy
-import dataclasses
 import functools
 import itertools
 import os
@@ -38,6 +37,12 @@ __all__ = [
 InputFn = Callable[..., Any]
 
 _MIN_EVAL_INTERVAL_SECS = 180
+_EVERY_BLOCK = (*pipeline.TRAINING_BLOCKS, *pipeline.EVALUATION_BLOCKS)
+_UNUSED_BLOCKS = {
+    tf.estimator.ModeKeys.TRAIN: pipeline.EVALUATION_BLOCKS,
+    tf.estimator.ModeKeys.EVAL: (*pipeline.TRAINING_BLOCKS, "eval_input_reader"),  # Its input_fn judges that.
+    tf.estimator.ModeKeys.PREDICT: _EVERY_BLOCK,
+}
 _LABELS_WITH_A_ROW_FOR_EACH_BOX = frozenset(
     f"groundtruth_{name}"
     for name in ("boxes", "classes", "confidences", "weights", "area", "is_crowd", "difficult", "group_of")
@@ -50,39 +55,47 @@ def build_detector(model_config: Any, is_training: bool, add_summaries: bool = T
 
 
 def create_train_input_fn(train_config: Any, train_input_config: Any, model_config: Any) -> InputFn:
-    config = typed.convert(TrainConfig, train_config, "train_config")
-    reader = typed.convert(InputReader, train_input_config, "train_input_reader")
-    return _InputFn(reader, model_config, config)
+    return _InputFn(*map(copy.deepcopy, (train_config, train_input_config, model_config)), is_training=True)
 
 
 def create_eval_input_fn(eval_config: Any, eval_input_config: Any, model_config: Any) -> InputFn:
-    config = typed.convert(EvalConfig, eval_config, "eval_config")
-    reader = typed.convert(InputReader, eval_input_config, "eval_input_reader")
-    return _InputFn(reader, model_config, config)
+    return _InputFn(*map(copy.deepcopy, (eval_config, eval_input_config, model_config)), is_training=False)
 
 
 class _InputFn:
-    def __init__(self, reader: InputReader, model_config: Any, config: TrainConfig | EvalConfig) -> None:
-        detector = build_detector(model_config, is_training=False)
-        self._batch_size = config.batch_size
-        self._source = inputs.InputPipeline(
-            reader,
-            detector.preprocess,
-            detector.num_classes,
-            is_training=isinstance(config, TrainConfig),
-            augmentations=config.data_augmentation_options if isinstance(config, TrainConfig) else (),
-            retain_original_images=config.retain_original_images,
+    """Judges its blocks of the config at first use, so that a mode which never calls it is not refused."""
+
+    def __init__(self, config: Any, reader: Any, model_config: Any, *, is_training: bool) -> None:
+        self._messages, self._model_config, self._is_training = (config, reader), model_config, is_training
+
+    def typed_blocks(self) -> tuple[TrainConfig | EvalConfig, InputReader]:
+        config, reader = self._messages
+        config_block, reader_block = (
+            pipeline.TRAINING_BLOCKS if self._is_training else pipeline.EVALUATION_BLOCKS
         )
-        self.settings = {"reader": reader, "config": config, **typed.flattened(model_config, "model")}
+        kind: Any = TrainConfig if self._is_training else EvalConfig
+        return typed.convert(kind, config, config_block), typed.convert(InputReader, reader, reader_block)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        config, reader = self.typed_blocks()
+        return {"reader": reader, "config": config, **typed.flattened(self._model_config, "model")}
 
     def __call__(self, params: Mapping[str, Any] | None = None) -> tf.data.Dataset:
         params = params or {}
-        source = dataclasses.replace(
-            self._source,
+        config, reader = self.typed_blocks()
+        detector = build_detector(self._model_config, is_training=False)
+        source = inputs.InputPipeline(
+            reader,
+            detector.preprocess,
+            detector.num_classes,
+            is_training=self._is_training,
+            augmentations=config.data_augmentation_options if isinstance(config, TrainConfig) else (),
+            retain_original_images=config.retain_original_images,
             skip_bad_records=params.get("skip_bad_records", False),
-            on_tpu=self._source.is_training and params.get("use_tpu", False),
+            on_tpu=self._is_training and params.get("use_tpu", False),
         )
-        return source.dataset(params.get("batch_size", self._batch_size))
+        return source.dataset(params.get("batch_size", config.batch_size))
 
 
 def evaluation_of(input_fn: InputFn, name: str | None, max_retries: int) -> estimators.Evaluation:
@@ -132,9 +145,14 @@ def create_model_fn(
         postprocess_on_cpu: When predicting on a TPU, runs NMS on its host.
     """
     load_pretrained = getattr(hparams, "load_pretrained", True)
-    build = ModelFn(detection_model_fn, Pipeline.of(configs), load_pretrained, use_tpu, postprocess_on_cpu)
+    configs = {
+        key: copy.deepcopy(list(value) if key == "eval_input_configs" else value)
+        for key, value in configs.items()
+    }
 
     def model_fn(features: Tensors, labels: Any, mode: str, params: Any = None, config: Any = None) -> Any:
+        settings = Pipeline.of(configs, _UNUSED_BLOCKS[mode])
+        build = ModelFn(detection_model_fn, settings, load_pretrained, use_tpu, postprocess_on_cpu)
         return build(features, labels, mode, config)
 
     return model_fn
@@ -174,7 +192,7 @@ def create_estimator_and_inputs(
     if train_config.use_bfloat16 and not use_tpu:
         train_config.use_bfloat16 = False
     with pipeline.errors_in(str(pipeline_config_path)):
-        settings = Pipeline.of(configs)
+        settings = Pipeline.of(configs, _EVERY_BLOCK)  # Each mode judges its own blocks when it runs.
         if use_tpu:
             pipeline.check_fits_tpu(settings, num_shards)
 
@@ -251,6 +269,9 @@ def create_train_and_eval_specs(
     names = (
         [str(index) for index in range(len(eval_input_fns))] if eval_spec_names is None else eval_spec_names
     )
+    for input_fn in eval_input_fns:
+        if isinstance(input_fn, _InputFn):
+            input_fn.typed_blocks()  # A mistake there must not wait for the first evaluation.
     eval_specs = []
     for index, (name, input_fn) in enumerate(zip(names, eval_input_fns, strict=False)):
         exporter_name = f"{final_exporter_name}_{name}" if index else final_exporter_name

@@ -5,14 +5,16 @@ is the typed form, which everything else works with.
 """
 
 import contextlib
+import copy
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from estimators.errors import UsageError
 from params import text_proto
-from params.detection import edits, paths, typed
+from params.detection import config_text, edits, paths, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
 from params.detection.model import FixedShapeResizer, KeepAspectRatioResizer
@@ -32,6 +34,29 @@ _BLOCKS = {
     "train_input_config": "train_input_reader",
     "eval_config": "eval_config",
 }
+TRAINING_BLOCKS = ("train_config", "train_input_reader")
+EVALUATION_BLOCKS = ("eval_config", "eval_input_reader")
+# The fields that are read even by a mode that has no other use for their block.
+_ALWAYS_READ = {
+    "train_config": (
+        "batch_size",
+        "num_steps",
+        "optimizer",
+        "add_regularization_loss",
+        "keep_checkpoint_every_n_hours",
+    ),
+    "train_input_reader": ("label_map_path",),
+    "eval_config": ("use_moving_averages",),
+    "eval_input_reader": ("label_map_path",),
+}
+
+_TF2_MODEL = re.compile(
+    r"""^[^#\n]*\b(?:(center_net)\s*:?\s*\{|type\s*:\s*["']([\w-]+_keras)\b)""", re.MULTILINE
+)
+_TF2_ADVICE = (
+    "Run it with model_main_tf2.py of the TF2 Object Detection API (tensorflow/models), "
+    "or start from a config of the TF1 detection model zoo."
+)
 
 
 def get_configs_from_pipeline_file(pipeline_config_path: str, config_override: str | None = None) -> Configs:
@@ -39,8 +64,8 @@ def get_configs_from_pipeline_file(pipeline_config_path: str, config_override: s
     if not pipeline_config_path:
         raise UsageError("pipeline_config_path must be given.")
     path = os.path.expanduser(os.fspath(pipeline_config_path))
-    message = text_proto.read(path, MESSAGES["Pipeline"]())
-    text_proto.merge(config_override or "", message, "config_override")
+    message = _read(path)
+    config_text.apply_override(config_override or "", message)
     paths.resolve_all(message, path)
     configs = {key: getattr(message, block) for key, block in _BLOCKS.items()}
     configs["eval_input_configs"] = message.eval_input_reader
@@ -49,6 +74,25 @@ def get_configs_from_pipeline_file(pipeline_config_path: str, config_override: s
     if message.HasField("graph_rewriter"):
         configs["graph_rewriter_config"] = message.graph_rewriter
     return configs
+
+
+def _read(path: str) -> Any:
+    text = text_proto.read_text(path)
+    try:
+        message = text_proto.merge(text, MESSAGES["Pipeline"](), path)
+    except UsageError:
+        with errors_in(path):
+            _refuse_tf2_model(text)
+        raise
+    config_text.warn_of_dropped_values(text, message, path)
+    return message
+
+
+def _refuse_tf2_model(text: str) -> None:
+    if found := _TF2_MODEL.search(text):
+        raise UsageError(
+            f"this is a TF2 config: {found[1] or found[2]} exists only in TensorFlow 2. {_TF2_ADVICE}"
+        )
 
 
 def merge_external_params_with_configs(
@@ -87,6 +131,7 @@ def flattened(configs: Configs) -> dict[str, Any]:
 
 def model_of(configs: Configs) -> Model:
     """The typed model, which is all that an export needs."""
+    _refuse_tf2_model(text_proto.to_text(configs["model"]))
     model = typed.convert(Model, configs["model"], "model")
     if "graph_rewriter_config" in configs:
         raise UsageError(
@@ -105,17 +150,34 @@ class Pipeline:
     eval_input_readers: tuple[InputReader, ...]
 
     @classmethod
-    def of(cls, configs: Configs) -> "Pipeline":
-        """Raises a UsageError that names the first field which is wrong, or needs something we lack."""
-        readers = configs["eval_input_configs"]
+    def of(cls, configs: Configs, unused: Collection[str] = ()) -> "Pipeline":
+        """Raises a UsageError that names the first field which is wrong, or needs something we lack.
+
+        Args:
+            configs: The blocks of a config.
+            unused: The blocks that the caller's mode does not run. They are not judged, and have their
+                default values apart from the few fields that every mode reads.
+        """
+
+        def converted(kind: Any, message: Any, block: str, suffix: str = "") -> Any:
+            if block in unused:
+                message = copy.deepcopy(message)
+                for name in message.DESCRIPTOR.fields_by_name.keys() - _ALWAYS_READ[block]:
+                    message.ClearField(name)
+            return typed.convert(kind, message, block + suffix)
+
+        model, train_config = model_of(configs), configs["train_config"]
+        is_v2 = text_proto.enum_name(train_config, "fine_tune_checkpoint_version") == "V2"
+        if "train_config" not in unused and train_config.fine_tune_checkpoint and is_v2:
+            raise UsageError(f"this is a TF2 config: its fine_tune_checkpoint_version is V2. {_TF2_ADVICE}")
         return cls(
-            model_of(configs),
-            typed.convert(TrainConfig, configs["train_config"], "train_config"),
-            typed.convert(InputReader, configs["train_input_config"], "train_input_reader"),
-            typed.convert(EvalConfig, configs["eval_config"], "eval_config"),
+            model,
+            converted(TrainConfig, train_config, "train_config"),
+            converted(InputReader, configs["train_input_config"], "train_input_reader"),
+            converted(EvalConfig, configs["eval_config"], "eval_config"),
             tuple(
-                typed.convert(InputReader, reader, "eval_input_reader" + (f"[{i}]" if i else ""))
-                for i, reader in enumerate(readers)
+                converted(InputReader, reader, "eval_input_reader", f"[{i}]" if i else "")
+                for i, reader in enumerate(configs["eval_input_configs"])
             ),
         )
 

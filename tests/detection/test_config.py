@@ -31,6 +31,8 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
     for name, message in refusals.items():
         if "rcnn" in name or "rfcn" in name:
             assert message == "model.faster_rcnn is not supported. Supported there: ssd."
+        elif "keras" in name:
+            assert message.startswith("this is a TF2 config")
         elif "quantized" in name:
             assert message.startswith("graph_rewriter (training with quantization) is not supported")
         else:

@@ -45,15 +45,23 @@ def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
     configs = pipeline.get_configs_from_pipeline_file(flags.pipeline_config_path, flags.config_override)
     pipeline.merge_external_params_with_configs(configs, kwargs_dict=_edits(flags))
     name = os.path.splitext(os.path.basename(flags.pipeline_config_path))[0]
+    on_validation_data = evaluates and (trains or not flags.eval_training_data)
+    on_training_data = evaluates and flags.eval_training_data
+    used = {
+        "train_config": trains,
+        "train_input_reader": trains or on_training_data,
+        "eval_config": evaluates,
+        "eval_input_reader": on_validation_data,
+    }
     with pipeline.errors_in(flags.pipeline_config_path):
         plan = Plan(
             flags,
             flags.model_dir or f"train_{name}",
             configs,
-            Pipeline.of(configs),
+            Pipeline.of(configs, [block for block, is_used in used.items() if not is_used]),
             trains,
-            on_validation_data=evaluates and (trains or not flags.eval_training_data),
-            on_training_data=evaluates and flags.eval_training_data,
+            on_validation_data,
+            on_training_data,
         )
         _check_paths(plan)
     maps = [label_map.load(reader.label_map_path) for reader in plan.readers if reader.label_map_path]
