@@ -20,11 +20,12 @@ def main() -> None:
     import tensorflow.compat.v1 as tf
 
     from model_fns.object_detection.model_fn import ModelFn
-    from model_fns.object_detection.ssd.detector import SsdDetector
+    from model_fns.object_detection.model_lib import build_detector
 
-    settings = pipeline.Pipeline.of(pipeline.get_configs_from_pipeline_file(str(_CONFIG)))
+    configs = pipeline.get_configs_from_pipeline_file(str(_CONFIG))
+    settings = pipeline.Pipeline.of(configs)
     model_fn = ModelFn(
-        lambda is_training, add_summaries: SsdDetector(settings.model, is_training),
+        lambda is_training, add_summaries: build_detector(configs["model"], is_training),
         settings,
         False,
         False,

@@ -3,132 +3,79 @@
 The trunk is a table. Scope names are checkpoint keys, so none of them may change.
 """
 
-import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
 
-Layer = Callable[[tf.Tensor], tf.Tensor]
+from model_fns.nets.inception_blocks import Conv, Layer, halving_conv, halving_pool, mixed, pooled_conv
+
 EndPoints = dict[str, tf.Tensor]
 
 _AUX_POOL_SIZE = 5
-
-
-@dataclasses.dataclass(frozen=True)
-class _Conv:
-    """The name ends in the kernel's size, as in `Conv2d_0b_1x7`."""
-
-    name: str
-    depth: int
-    stride: int = 1
-    padding: str = "SAME"
-
-    def __call__(self, net: tf.Tensor, **options: Any) -> tf.Tensor:
-        kernel = [int(side) for side in self.name.split("_")[-1].split("x")]
-        scope = f"Conv2d_{self.name}"
-        return slim.conv2d(net, self.depth, kernel, self.stride, self.padding, scope=scope, **options)
-
-
-def _halving_conv(depth: int) -> Layer:
-    return _Conv("1a_3x3", depth, stride=2, padding="VALID")
-
-
-def _halving_pool(net: tf.Tensor) -> tf.Tensor:
-    return slim.max_pool2d(net, 3, stride=2, padding="VALID", scope="MaxPool_1a_3x3")
-
-
-def _pooled_conv(depth: int) -> Layer:
-    """A 3 x 3 average, then a 1 x 1 convolution. They commute, and the other order pools fewer channels."""
-    pool = functools.partial(slim.avg_pool2d, kernel_size=3, stride=1, padding="SAME", scope="AvgPool_0a_3x3")
-    conv = _Conv("0b_1x1", depth)
-
-    def layer(net: tf.Tensor) -> tf.Tensor:
-        in_scope = slim.current_arg_scope().get(slim.arg_scope_func_key(slim.conv2d), {})
-        if normalize := in_scope.get("normalizer_fn"):
-            return conv(net, normalizer_fn=lambda mixed, **options: normalize(pool(mixed), **options))
-        return conv(pool(net))
-
-    return layer
 
 
 def _fork(*layers: Layer) -> Layer:
     return lambda net: tf.concat([layer(net) for layer in layers], axis=3)
 
 
-def _mixed(*branches: Sequence[Layer]) -> Callable[[tf.Tensor, str], tf.Tensor]:
-    def block(net: tf.Tensor, name: str) -> tf.Tensor:
-        outputs = []
-        with tf.variable_scope(name):
-            for number, branch in enumerate(branches):
-                with tf.variable_scope(f"Branch_{number}"):
-                    output = net
-                    for layer in branch:
-                        output = layer(output)
-                outputs.append(output)
-            return tf.concat(outputs, axis=3)
-
-    return block
-
-
 def _plain(layer: Layer) -> Callable[[tf.Tensor, str], tf.Tensor]:
     return lambda net, name: layer(net)
 
 
-_BLOCK_A = _mixed(
-    [_Conv("0a_1x1", 96)],
-    [_Conv("0a_1x1", 64), _Conv("0b_3x3", 96)],
-    [_Conv("0a_1x1", 64), _Conv("0b_3x3", 96), _Conv("0c_3x3", 96)],
-    [_pooled_conv(96)],
+_BLOCK_A = mixed(
+    [Conv("0a_1x1", 96)],
+    [Conv("0a_1x1", 64), Conv("0b_3x3", 96)],
+    [Conv("0a_1x1", 64), Conv("0b_3x3", 96), Conv("0c_3x3", 96)],
+    [pooled_conv(96)],
 )
-_BLOCK_B = _mixed(
-    [_Conv("0a_1x1", 384)],
-    [_Conv("0a_1x1", 192), _Conv("0b_1x7", 224), _Conv("0c_7x1", 256)],
+_BLOCK_B = mixed(
+    [Conv("0a_1x1", 384)],
+    [Conv("0a_1x1", 192), Conv("0b_1x7", 224), Conv("0c_7x1", 256)],
     [
-        _Conv("0a_1x1", 192),
-        _Conv("0b_7x1", 192),
-        _Conv("0c_1x7", 224),
-        _Conv("0d_7x1", 224),
-        _Conv("0e_1x7", 256),
+        Conv("0a_1x1", 192),
+        Conv("0b_7x1", 192),
+        Conv("0c_1x7", 224),
+        Conv("0d_7x1", 224),
+        Conv("0e_1x7", 256),
     ],
-    [_pooled_conv(128)],
+    [pooled_conv(128)],
 )
-_BLOCK_C = _mixed(
-    [_Conv("0a_1x1", 256)],
-    [_Conv("0a_1x1", 384), _fork(_Conv("0b_1x3", 256), _Conv("0c_3x1", 256))],
+_BLOCK_C = mixed(
+    [Conv("0a_1x1", 256)],
+    [Conv("0a_1x1", 384), _fork(Conv("0b_1x3", 256), Conv("0c_3x1", 256))],
     [
-        _Conv("0a_1x1", 384),
-        _Conv("0b_3x1", 448),
-        _Conv("0c_1x3", 512),
-        _fork(_Conv("0d_1x3", 256), _Conv("0e_3x1", 256)),
+        Conv("0a_1x1", 384),
+        Conv("0b_3x1", 448),
+        Conv("0c_1x3", 512),
+        _fork(Conv("0d_1x3", 256), Conv("0e_3x1", 256)),
     ],
-    [_pooled_conv(256)],
+    [pooled_conv(256)],
 )
 
 # End point -> how it is made. The comments give the output for a 299 x 299 image.
 _TRUNK = {
-    "Conv2d_1a_3x3": _plain(_halving_conv(32)),  # 149 x 149 x 32
-    "Conv2d_2a_3x3": _plain(_Conv("2a_3x3", 32, padding="VALID")),
-    "Conv2d_2b_3x3": _plain(_Conv("2b_3x3", 64)),
-    "Mixed_3a": _mixed([_halving_pool], [_Conv("0a_3x3", 96, stride=2, padding="VALID")]),  # 73 x 73 x 160
-    "Mixed_4a": _mixed(
-        [_Conv("0a_1x1", 64), _Conv("1a_3x3", 96, padding="VALID")],
-        [_Conv("0a_1x1", 64), _Conv("0b_1x7", 64), _Conv("0c_7x1", 64), _Conv("1a_3x3", 96, padding="VALID")],
+    "Conv2d_1a_3x3": _plain(halving_conv(32)),  # 149 x 149 x 32
+    "Conv2d_2a_3x3": _plain(Conv("2a_3x3", 32, padding="VALID")),
+    "Conv2d_2b_3x3": _plain(Conv("2b_3x3", 64)),
+    "Mixed_3a": mixed([halving_pool], [Conv("0a_3x3", 96, stride=2, padding="VALID")]),  # 73 x 73 x 160
+    "Mixed_4a": mixed(
+        [Conv("0a_1x1", 64), Conv("1a_3x3", 96, padding="VALID")],
+        [Conv("0a_1x1", 64), Conv("0b_1x7", 64), Conv("0c_7x1", 64), Conv("1a_3x3", 96, padding="VALID")],
     ),
-    "Mixed_5a": _mixed([_halving_conv(192)], [_halving_pool]),  # 35 x 35 x 384
+    "Mixed_5a": mixed([halving_conv(192)], [halving_pool]),  # 35 x 35 x 384
     **{f"Mixed_5{letter}": _BLOCK_A for letter in "bcde"},
-    "Mixed_6a": _mixed(  # 17 x 17 x 1024
-        [_halving_conv(384)],
-        [_Conv("0a_1x1", 192), _Conv("0b_3x3", 224), _halving_conv(256)],
-        [_halving_pool],
+    "Mixed_6a": mixed(  # 17 x 17 x 1024
+        [halving_conv(384)],
+        [Conv("0a_1x1", 192), Conv("0b_3x3", 224), halving_conv(256)],
+        [halving_pool],
     ),
     **{f"Mixed_6{letter}": _BLOCK_B for letter in "bcdefgh"},
-    "Mixed_7a": _mixed(  # 8 x 8 x 1536
-        [_Conv("0a_1x1", 192), _halving_conv(192)],
-        [_Conv("0a_1x1", 256), _Conv("0b_1x7", 256), _Conv("0c_7x1", 320), _halving_conv(320)],
-        [_halving_pool],
+    "Mixed_7a": mixed(  # 8 x 8 x 1536
+        [Conv("0a_1x1", 192), halving_conv(192)],
+        [Conv("0a_1x1", 256), Conv("0b_1x7", 256), Conv("0c_7x1", 320), halving_conv(320)],
+        [halving_pool],
     ),
     **{f"Mixed_7{letter}": _BLOCK_C for letter in "bcd"},
 }
@@ -182,7 +129,7 @@ def _fits_auxiliary_head(net: tf.Tensor) -> bool:
 def _auxiliary_head(net: tf.Tensor, num_classes: int) -> tf.Tensor:
     with tf.variable_scope("AuxLogits"):
         net = slim.avg_pool2d(net, _AUX_POOL_SIZE, stride=3, padding="VALID", scope="AvgPool_1a_5x5")
-        net = _Conv("1b_1x1", 128)(net)
+        net = Conv("1b_1x1", 128)(net)
         net = slim.conv2d(net, 768, net.shape.as_list()[1:3], stride=1, padding="VALID", scope="Conv2d_2a")
         return slim.fully_connected(slim.flatten(net), num_classes, activation_fn=None, scope="Aux_logits")
 

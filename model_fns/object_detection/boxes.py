@@ -1,5 +1,8 @@
 """Box geometry. A box is [ymin, xmin, ymax, xmax] on the last axis; the other axes broadcast."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import tensorflow.compat.v1 as tf
 
 from params.detection.model import FasterRcnnBoxCoder
@@ -9,6 +12,15 @@ _LEAST_SIZE = 1e-8  # Keeps the logarithm of an empty box finite.
 
 def from_centers(centers: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     return tf.concat([centers - sizes / 2, centers + sizes / 2], axis=-1)
+
+
+def tiled(grid: Sequence[Any], stride: Any, offset: Any, sizes: tf.Tensor) -> tf.Tensor:
+    """Returns [boxes, 4]: one of each of `sizes`, centered on each cell of a grid of rows and columns."""
+    cells = tf.stack(tf.meshgrid(tf.range(grid[0]), tf.range(grid[1]), indexing="ij"), axis=-1)
+    centers = tf.cast(cells, tf.float32)[:, :, None] * stride + offset
+    is_static = all(isinstance(side, int) for side in grid)
+    count = grid[0] * grid[1] * sizes.shape.as_list()[0] if is_static else -1
+    return tf.reshape(from_centers(centers, sizes), [count, 4])
 
 
 def centers_and_sizes(boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

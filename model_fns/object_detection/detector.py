@@ -50,6 +50,10 @@ class Detector(abc.ABC):
             groundtruth_boxes_list, groundtruth_classes_list, groundtruth_weights_list, groundtruth_masks_list
         )
 
+    def name_in_classifier(self, name: str) -> str:
+        """Returns what a classification checkpoint calls a variable of the backbone."""
+        return name.partition("/")[2]
+
     def regularization_losses(self) -> list[tf.Tensor]:
         return tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES)
 

@@ -23,12 +23,20 @@ class Match:
         return tf.gather(values, self.box_index, batch_dims=1)
 
 
-def match(groundtruth: GroundtruthBatch, anchors: tf.Tensor, config: ArgmaxMatcher) -> Match:
+def match(
+    groundtruth: GroundtruthBatch,
+    anchors: tf.Tensor,
+    config: ArgmaxMatcher,
+    is_valid: tf.Tensor | None = None,
+) -> Match:
     """Gives each anchor the box that it overlaps most. Ties go to the lower index.
 
     `anchors` is [anchors, 4], or [batch, anchors, 4] if each image has its own, as with proposals.
+    Where `is_valid`, [batch or 1, anchors], is false, an anchor is ignored.
     """
     iou = boxes.pairwise_iou(groundtruth.boxes, anchors)
+    if is_valid is not None:
+        iou = tf.where_v2(is_valid[:, None], iou, -1.0)
     box_index, best = tf.argmax(iou, axis=1, output_type=tf.int32), tf.reduce_max(iou, axis=1)
     high, low = (
         (0.0, 0.0) if config.ignore_thresholds else (config.matched_threshold, config.unmatched_threshold)
@@ -39,6 +47,8 @@ def match(groundtruth: GroundtruthBatch, anchors: tf.Tensor, config: ArgmaxMatch
         claimant, is_claimed = _claims(iou, groundtruth.weights > 0)
         box_index = tf.where_v2(is_claimed, claimant, box_index)
         is_positive, is_negative = is_positive | is_claimed, is_negative & ~is_claimed
+    if is_valid is not None:
+        is_positive, is_negative = is_positive & is_valid, is_negative & is_valid
     return Match(box_index, is_positive, is_negative)
 
 

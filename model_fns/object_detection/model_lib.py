@@ -16,11 +16,13 @@ from estimators.loops import continuous_evaluation
 from input_pipelines.detection import inputs
 from model_fns.object_detection.detector import Detector, Tensors
 from model_fns.object_detection.model_fn import ModelFn, provide_groundtruth
+from model_fns.object_detection.rcnn.detector import RcnnDetector
 from model_fns.object_detection.ssd.detector import SsdDetector
 from params.detection import pipeline, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
-from params.detection.pipeline import Model, Pipeline
+from params.detection.pipeline import Pipeline
+from params.detection.ssd import Ssd
 from params.detection.training import TrainConfig
 
 __all__ = [
@@ -38,9 +40,10 @@ InputFn = Callable[..., Any]
 
 _MIN_EVAL_INTERVAL_SECS = 180
 _EVERY_BLOCK = (*pipeline.TRAINING_BLOCKS, *pipeline.EVALUATION_BLOCKS)
+# By the model_fn. A reader is judged by its input_fn, which the caller may have replaced.
 _UNUSED_BLOCKS = {
-    tf.estimator.ModeKeys.TRAIN: pipeline.EVALUATION_BLOCKS,
-    tf.estimator.ModeKeys.EVAL: (*pipeline.TRAINING_BLOCKS, "eval_input_reader"),  # Its input_fn judges that.
+    tf.estimator.ModeKeys.TRAIN: (*pipeline.EVALUATION_BLOCKS, "train_input_reader"),
+    tf.estimator.ModeKeys.EVAL: (*pipeline.TRAINING_BLOCKS, "eval_input_reader"),
     tf.estimator.ModeKeys.PREDICT: _EVERY_BLOCK,
 }
 _LABELS_WITH_A_ROW_FOR_EACH_BOX = frozenset(
@@ -51,7 +54,8 @@ _LABELS_WITH_A_ROW_FOR_EACH_BOX = frozenset(
 
 def build_detector(model_config: Any, is_training: bool, add_summaries: bool = True) -> Detector:
     """Returns the detector that a config's `model` block describes. It writes no summaries of its own."""
-    return SsdDetector(typed.convert(Model, model_config, "model"), is_training)
+    model = pipeline.typed_model(model_config)
+    return SsdDetector(model, is_training) if isinstance(model, Ssd) else RcnnDetector(model, is_training)
 
 
 def create_train_input_fn(train_config: Any, train_input_config: Any, model_config: Any) -> InputFn:

@@ -18,6 +18,7 @@ from params.detection import config_text, edits, paths, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
 from params.detection.model import FixedShapeResizer, KeepAspectRatioResizer
+from params.detection.rcnn import FasterRcnn
 from params.detection.schema import MESSAGES
 from params.detection.ssd import Ssd
 from params.detection.training import TrainConfig
@@ -26,7 +27,7 @@ FILE_NAME = "pipeline.config"
 
 # Every family has num_classes, image_resizer, post_processing, predicts_masks and
 # least_training_bytes_per_pixel. Code that serves all families reads nothing else.
-Model = Ssd
+Model = Ssd | FasterRcnn
 
 _BLOCKS = {
     "model": "model",
@@ -129,10 +130,15 @@ def flattened(configs: Configs) -> dict[str, Any]:
     return {path.removeprefix("."): value for path, value in flat.items()}
 
 
+def typed_model(message: Any) -> Model:
+    _refuse_tf2_model(text_proto.to_text(message))
+    families: Any = Model
+    return typed.convert(families, message, "model")
+
+
 def model_of(configs: Configs) -> Model:
     """The typed model, which is all that an export needs."""
-    _refuse_tf2_model(text_proto.to_text(configs["model"]))
-    model = typed.convert(Model, configs["model"], "model")
+    model = typed_model(configs["model"])
     if "graph_rewriter_config" in configs:
         raise UsageError(
             "graph_rewriter (training with quantization) is not supported; only float models are. "
@@ -162,7 +168,7 @@ class Pipeline:
         def converted(kind: Any, message: Any, block: str, suffix: str = "") -> Any:
             if block in unused:
                 message = copy.deepcopy(message)
-                for name in message.DESCRIPTOR.fields_by_name.keys() - _ALWAYS_READ[block]:
+                for name in set(message.DESCRIPTOR.fields_by_name).difference(_ALWAYS_READ[block]):
                     message.ClearField(name)
             return typed.convert(kind, message, block + suffix)
 
@@ -170,6 +176,9 @@ class Pipeline:
         is_v2 = text_proto.enum_name(train_config, "fine_tune_checkpoint_version") == "V2"
         if "train_config" not in unused and train_config.fine_tune_checkpoint and is_v2:
             raise UsageError(f"this is a TF2 config: its fine_tune_checkpoint_version is V2. {_TF2_ADVICE}")
+        if "train_config" not in unused and isinstance(model, FasterRcnn):
+            model.check_can_train()
+        _check_masks(model, configs, unused)
         return cls(
             model,
             converted(TrainConfig, train_config, "train_config"),
@@ -193,10 +202,34 @@ class Pipeline:
         return self.train_config.batch_size * pixels * self.model.least_training_bytes_per_pixel
 
     @property
+    def is_class_agnostic(self) -> bool:
+        """Whether the detections are proposals, which have no classes."""
+        return isinstance(self.model, FasterRcnn) and self.model.number_of_stages == 1
+
+    @property
     def first_eval_reader(self) -> InputReader:
         if not self.eval_input_readers:
             raise UsageError("eval_input_reader is missing. Add one to the config.")
         return self.eval_input_readers[0]
+
+
+def _check_masks(model: Model, configs: Configs, unused: Collection[str]) -> None:
+    if "eval_config" not in unused and not model.predicts_masks:
+        for name in configs["eval_config"].metrics_set:
+            typed.require(
+                "mask" not in name and "segmentation" not in name,
+                f"eval_config.metrics_set has {name}, but the model predicts no masks. Remove it, or use a "
+                "faster_rcnn model with number_of_stages: 3 and predict_instance_masks: true.",
+            )
+    readers = [("train_input_reader", configs["train_input_config"])]
+    if not configs["eval_config"].use_dummy_loss_in_eval:
+        readers += [("eval_input_reader", reader) for reader in configs["eval_input_configs"]]
+    for block, reader in readers:
+        typed.require(
+            block in unused or reader.load_instance_masks or not model.predicts_masks,
+            f"the model predicts masks, and its loss needs the true ones. Add load_instance_masks: true and "
+            f"the records' mask_type, such as PNG_MASKS, to {block}.",
+        )
 
 
 def check_paths(reader: InputReader) -> None:
@@ -218,6 +251,11 @@ def check_fits_tpu(pipeline: Pipeline, num_shards: int) -> None:
     resizer, batch_size = pipeline.model.image_resizer, pipeline.train_config.batch_size
     if isinstance(resizer, KeepAspectRatioResizer) and not resizer.pad_to_max_dimension:
         raise UsageError("A TPU needs images of one size. Set the resizer's pad_to_max_dimension to true.")
+    model = pipeline.model
+    if isinstance(model, FasterRcnn) and model.crops_features and not model.use_matmul_crop_and_resize:
+        raise UsageError(
+            "A TPU cannot run crop_and_resize. Set model.faster_rcnn.use_matmul_crop_and_resize to true."
+        )
     if batch_size % num_shards:
         raise UsageError(
             f"The batch size is {batch_size}, which {num_shards} shards cannot share. "

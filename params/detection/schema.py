@@ -246,6 +246,7 @@ _TWO_STAGE = """
     TwoStageFeatureExtractor:
         type:string  first_stage_features_stride=16  pad_to_multiple=32  conv_hyperparams:Hyperparams  fpn:Fpn
         batch_norm_trainable,override_base_feature_extractor_hyperparams=false
+        depth_multiplier=1.0  batch_norm_decay:float  # Ours, to train a small model from scratch.
     MaskRcnnPredictor:
         fc_hyperparams,conv_hyperparams:Hyperparams  dropout_keep_probability=0.5  box_code_size=4
         use_dropout,predict_instance_masks,predict_keypoints,masks_are_class_agnostic=false

@@ -27,10 +27,10 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
             Pipeline.of(configs)
         except UsageError as error:
             refusals[path.stem] = str(error)
-    assert (len(paths), len(refusals)) == (46, 35)
+    assert (len(paths), len(refusals)) == (46, 22)
     for name, message in refusals.items():
         if "rcnn" in name or "rfcn" in name:
-            assert message == "model.faster_rcnn is not supported. Supported there: ssd."
+            assert re.search("load_instance_masks|metrics_set|merge_multiple", message)
         elif "keras" in name:
             assert message.startswith("this is a TF2 config")
         elif "quantized" in name:

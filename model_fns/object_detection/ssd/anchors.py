@@ -24,7 +24,7 @@ def generate(config: SsdAnchors | MultiscaleAnchors, grids: Sequence[Size], imag
         else:
             stride, offset = _multiscale_spacing(config.min_level + index, image_size, pixels)
             sizes /= pixels
-        layers.append(_tiled(grid, stride, offset, sizes))
+        layers.append(boxes.tiled(grid, stride, offset, sizes))
     return tf.concat(layers, axis=0)
 
 
@@ -42,11 +42,3 @@ def _multiscale_spacing(level: int, image_size: Size, pixels: tf.Tensor) -> tupl
     # The original's oddity, which its checkpoints have learnt: no offset if a static side does not divide.
     offsets = [0 if isinstance(side, int) and side % stride else stride / 2 for side in image_size]
     return stride / pixels, offsets / pixels
-
-
-def _tiled(grid: Size, stride: tf.Tensor, offset: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
-    cells = tf.stack(tf.meshgrid(tf.range(grid[0]), tf.range(grid[1]), indexing="ij"), axis=-1)
-    centers = tf.cast(cells, tf.float32)[:, :, None] * stride + offset
-    is_static = all(isinstance(side, int) for side in grid)
-    count = grid[0] * grid[1] * sizes.shape.as_list()[0] if is_static else -1
-    return tf.reshape(boxes.from_centers(centers, sizes), [count, 4])
