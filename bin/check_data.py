@@ -14,9 +14,9 @@ from collections.abc import Sequence
 import estimators
 from bin.common import flags
 from params import label_map
+from params.check_data import CheckDataParams
 from params.detection import pipeline, typed
 from params.detection.data import InputReader
-from params.detection_tools import CheckDataParams
 
 
 def main(argv: Sequence[str] | None = None) -> None:

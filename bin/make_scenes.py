@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import estimators
 from bin.common import flags
-from params.detection_tools import MakeScenesParams
+from params.make_scenes import MakeScenesParams
 
 
 def main(argv: Sequence[str] | None = None) -> None:

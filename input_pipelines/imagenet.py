@@ -123,9 +123,7 @@ def preprocess_raw_bytes(
     `bbox` is [1, boxes, 4]: ymin, xmin, ymax, xmax, normalised. Only training crops use it.
     """
     settings = from_params(InceptionParams, params)
-    problem, image = decoding.decode_rgb(image_bytes)
-    with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
-        image = tf.identity(image)
+    image = decoding.or_fail(*decoding.decode_rgb(image_bytes))
     method = _PREPROCESSING[settings.preprocessing]
     if is_training:
         return method.for_training(image, tf.zeros([0, 4]) if bbox is None else bbox[0], settings)

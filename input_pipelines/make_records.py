@@ -1,6 +1,5 @@
 """From a folder of labelled or annotated images to a data set of shuffled shards."""
 
-import os
 import random
 
 from estimators import files
@@ -61,7 +60,7 @@ def _write_labelled(source: LabelledImages, settings: MakeRecordsParams) -> None
     with files.published_together(settings.output_dir) as draft_dir:
         counts = shard_writer.write_splits(draft_dir, splits, serialize, settings)
         info = DatasetInfo(tuple(source.class_names), settings.first_label, counts)
-        files.write_json(os.path.join(draft_dir, dataset_info.FILE_NAME), info.to_json())
+        files.write_json(files.gfile.join(draft_dir, dataset_info.FILE_NAME), info.to_json())
     sizes = " and ".join(f"{count} {split}" for split, count in counts.items())
     log.info("Wrote %s images of %d classes to %s", sizes, len(info.class_names), settings.output_dir)
 

@@ -1,6 +1,5 @@
 """Reading local config files, however people save them, within stated limits."""
 
-import codecs
 import os
 import re
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import yaml
 
 from estimators.errors import UsageError
+from params import text_files
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 50
@@ -24,17 +24,12 @@ def read_text(path: str) -> str:
 
 
 def decode_text(data: bytes, path: str) -> str:
-    """Returns a file's text with Unix line ends. It may be UTF-8, or UTF-16 with a byte-order mark."""
+    """Returns a config's text, as `text_files.decode` does, if it is within the size limit."""
     if len(data) > MAX_BYTES:
         raise UsageError(
             f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a config. Is it the right file?"
         )
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return re.sub(r"\r\n?", "\n", data.decode(encoding))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    return text_files.decode(data, path)
 
 
 def read_yaml(path: str) -> dict[Any, Any]:
@@ -56,7 +51,7 @@ def read_yaml(path: str) -> dict[Any, Any]:
 
 
 def _check_size(text: str) -> None:
-    """Works on the parser's events, before anything recurses or an alias multiplies."""
+    """Applies the limits to the parser's events, before anything recurses or an alias multiplies."""
     total = 0
     open_collections: list[tuple[str | None, int]] = []
     anchor_sizes: dict[str | None, int] = {}
@@ -87,6 +82,13 @@ class _Loader(yaml.SafeLoader):
     """Reads plain values as YAML 1.2 does: `1e-4` is a number, `no` and `2024-01-01` are text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_scalar(self, node: Any) -> Any:
+        """Joins the two escapes in which JSON writes a character such as an emoji."""
+        try:
+            return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise _problem("a \\u escape is only half of a character", node.start_mark) from None
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

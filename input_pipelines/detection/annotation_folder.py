@@ -16,7 +16,7 @@ from estimators.errors import UsageError, first_few
 from input_pipelines.detection import coco_json, voc_xml
 from input_pipelines.detection.annotations import AnnotatedImage
 from input_pipelines.detection.image_index import ImageIndex
-from input_pipelines.images import image_files
+from input_pipelines.images import folders
 from input_pipelines.images.splits import TEST, TRAIN, VALIDATION, split_in
 from params.make_records import MakeRecordsParams
 
@@ -53,8 +53,8 @@ def guess_format(location: str) -> str | None:
 
 def read(input_format: str, settings: MakeRecordsParams) -> AnnotatedImages:
     root = settings.input_dir
-    paths = list(image_files.walk(root))
-    index = ImageIndex(root, (_within(root, path) for path in paths if image_files.is_image_name(path)))
+    paths = list(folders.walk(root))
+    index = ImageIndex(root, (_within(root, path) for path in paths if folders.is_image_name(path)))
     if settings.annotations:
         given = {TRAIN: settings.annotations, VALIDATION: settings.validation_annotations}
         sources = {
@@ -76,7 +76,7 @@ def read(input_format: str, settings: MakeRecordsParams) -> AnnotatedImages:
                 except ValueError as error:
                     image.problem = str(error)
                 result.splits[split].append(image)
-    _check_coverage(result.splits, filter(image_files.is_image_name, paths))
+    _check_coverage(result.splits, filter(folders.is_image_name, paths))
     return result
 
 
@@ -99,7 +99,7 @@ def _files_at(location: str) -> Iterable[str]:
         raise UsageError(
             f"There are no annotations at {location}. Give a COCO file or a folder of VOC files."
         )
-    return image_files.walk(location) if files.gfile.isdir(location) else [location]
+    return folders.walk(location) if files.gfile.isdir(location) else [location]
 
 
 def _within(root: str, path: str) -> str:
@@ -162,9 +162,9 @@ def _by_image_sets(found: list[str], paths: list[str]) -> dict[str, list[str]]:
         pair = next((pair for pair in _IMAGE_SETS if named.keys() >= set(pair)), ())
         for split, name in zip((TRAIN, VALIDATION), pair, strict=False):
             for stem in _listed_names(named[name]):
-                if not (path := by_stem.get(os.path.join(folder, "Annotations", stem).lower(), "")):
+                if not (path := by_stem.get(files.gfile.join(folder, "Annotations", stem).lower(), "")):
                     raise UsageError(
-                        f"{named[name]} lists {stem!r}, which has no file in Annotations. Mend it."
+                        f"{named[name]} lists {stem!r}, which has no file in Annotations. Fix it."
                     )
                 sources[split].append(path)
     if sources and (unlisted := sorted(set(found).difference(*sources.values()))):
@@ -176,9 +176,7 @@ def _listed_names(path: str) -> Iterable[str]:
     data = files.read_bytes(path)
     lines = data.decode("utf-16" if b"\0" in data else "utf-8-sig", "replace").splitlines()
     names = filter(None, map(str.strip, lines))
-    return dict.fromkeys(
-        os.path.splitext(name)[0] if image_files.is_image_name(name) else name for name in names
-    )
+    return dict.fromkeys(os.path.splitext(name)[0] if folders.is_image_name(name) else name for name in names)
 
 
 def _check_coverage(splits: dict[str, list[AnnotatedImage]], image_paths: Iterable[str]) -> None:

@@ -30,7 +30,7 @@ _MAX_UNUSED_IDS = 100  # Each costs the model an output for every anchor. COCO h
 
 
 def write(input_format: str, settings: MakeRecordsParams) -> None:
-    map_path = os.path.join(settings.output_dir, label_map.FILE_NAME)
+    map_path = files.gfile.join(settings.output_dir, label_map.FILE_NAME)
     given_map = label_map.load(settings.label_map_path) if settings.label_map_path else None
     source = annotation_folder.read(input_format, settings)
     images = [image for split in source.splits.values() for image in split]
@@ -51,13 +51,13 @@ def write(input_format: str, settings: MakeRecordsParams) -> None:
     serializer = _Serializer(labels, settings)
     with files.published_together(settings.output_dir) as draft_dir:
         counts = shard_writer.write_splits(draft_dir, splits, serializer, settings)
-        files.write_atomically(os.path.join(draft_dir, label_map.FILE_NAME), map_text.encode())
+        files.write_atomically(files.gfile.join(draft_dir, label_map.FILE_NAME), map_text.encode())
     serializer.report()
     sizes = " and ".join(f"{count} {split}" for split, count in counts.items())
     log.info("Wrote %s images to %s. For the pipeline config:", sizes, settings.output_dir)
     log.info('  num_classes: %d\n  label_map_path: "%s"', labels.max_id, map_path)
     for split in counts:
-        log.info('  input_path: "%s"', os.path.join(settings.output_dir, f"{split}-*"))
+        log.info('  input_path: "%s"', files.gfile.join(settings.output_dir, f"{split}-*"))
 
 
 def _mark_unknown_classes(images: list[AnnotatedImage], labels: LabelMap) -> None:
@@ -121,7 +121,7 @@ def _splits(
 
 
 class _Serializer:
-    """Makes an image's record, and notes the boxes that it had to mend. Several threads call it."""
+    """Makes an image's record, and notes the boxes that it had to fix. Several threads call it."""
 
     def __init__(self, labels: LabelMap, settings: MakeRecordsParams) -> None:
         self._labels, self._settings = labels, settings

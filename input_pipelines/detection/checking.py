@@ -3,7 +3,6 @@
 import collections
 import concurrent.futures
 import contextlib
-import glob
 import itertools
 import os
 import re
@@ -17,16 +16,15 @@ from estimators.errors import UsageError
 from estimators.hooks import bad_records
 from estimators.hooks.progress import Progress
 from input_pipelines.detection.record_problems import Inspection, Inspector, Kind, Problem
-from input_pipelines.images import image_files
+from input_pipelines.images import file_patterns, folders
 from input_pipelines.tfrecord import shards
 from params import label_map as label_maps
 from params.label_map import LabelMap
 
-_QUICK_FILES, _QUICK_RECORDS = 16, 256
+_QUICK_RECORDS = 256
 _RECORDS_AHEAD = 32  # Bounds the images in memory.
 _MAX_THREADS = 8
 _SHARD_NUMBER = re.compile(r"-\d+-of-\d+")
-_RECORD_NAME = re.compile(r"-\d+-of-\d+|\.(tf)?rec(ord)?s?\b", re.IGNORECASE)
 
 
 def quick_check(
@@ -94,12 +92,12 @@ def find_records(patterns: Iterable[str]) -> list[str]:
     paths = []
     for pattern in map(os.path.expanduser, patterns):
         if files.gfile.isdir(pattern):
-            names = filter(_RECORD_NAME.search, image_files.visible_names(pattern))
-            found = [os.path.join(pattern, name) for name in names]
+            names = filter(shards.is_record_name, folders.visible_names(pattern))
+            found = [files.gfile.join(pattern, name) for name in names]
         elif files.gfile.exists(pattern):
             found = [pattern]
         else:
-            found = sorted(_matches(pattern))
+            found = file_patterns.matches("", pattern, ignore_case=False)
         if not found:
             raise UsageError(f"There are no records at {pattern}. Make some with python -m bin.make_records.")
         paths += found
@@ -108,17 +106,8 @@ def find_records(patterns: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def _matches(pattern: str) -> list[str]:
-    if files.is_local(pattern):
-        folder, name = os.path.split(pattern)  # A folder that exists may have brackets in its name.
-        return glob.glob(os.path.join(glob.escape(folder), name) if os.path.isdir(folder) else pattern)
-    with contextlib.suppress(tf.errors.NotFoundError):
-        return files.gfile.glob(pattern)
-    return []
-
-
 def label_map_beside(record_patterns: Sequence[str]) -> LabelMap | None:
-    path = os.path.join(os.path.dirname(find_records(record_patterns)[0]), label_maps.FILE_NAME)
+    path = files.gfile.join(os.path.dirname(find_records(record_patterns)[0]), label_maps.FILE_NAME)
     if not files.gfile.exists(path):
         log.warning("Without --label_map_path, the classes' names are not checked.")
         return None
@@ -144,26 +133,27 @@ class _Survey:
     def problems(self, paths: Sequence[str], is_quick: bool) -> Iterator[Problem]:
         """Yields problems whose texts are whole sentences, without the full stop."""
         yield from self._label_map_problems()
-        sample = paths[:_QUICK_FILES] if is_quick else paths
+        found = shards.describe_all(paths)
+        sample = shards.checked_before_training(found) if is_quick else found
         with (
             contextlib.closing(Inspector(self._label_map, self._num_classes)) as inspector,
             contextlib.closing(Progress("record", None)) as progress,
             concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool,
         ):
-            for path in sample:
+            for shard in sample:
                 records = itertools.islice(
-                    _records(path), _QUICK_RECORDS // len(sample) if is_quick else None
+                    _records(shard), _QUICK_RECORDS // len(sample) if is_quick else None
                 )
                 number = 0
                 while chunk := list(itertools.islice(records, _RECORDS_AHEAD)):
                     for inspection in pool.map(lambda record: _inspect(inspector, record), chunk):
                         number += 1
-                        yield from self._count(inspection, path, number)
+                        yield from self._count(inspection, shard.path, number)
                     progress.show(self.records)
                 if not number:
-                    yield Problem(Kind.DAMAGED, f"{path} holds no records", is_error=len(paths) == 1)
+                    yield Problem(Kind.DAMAGED, f"{shard.path} holds no records", is_error=len(paths) == 1)
             # A sample may have met only images of the background, or of classes left out on purpose.
-            unread = (record for path in paths if is_quick for record in _records(path) if record)
+            unread = (record for shard in found if is_quick for record in _records(shard) if record)
             if not self.boxes and not any(inspector.inspect(r, with_image=False).class_ids for r in unread):
                 others = f" and {len(paths) - 1} more file(s)" if len(paths) > 1 else ""
                 text = f"There is no box of a known class in {paths[0]}{others}"
@@ -203,10 +193,10 @@ class _Survey:
             yield problem._replace(text=f"{place}, {problem.text}")
 
 
-def _records(path: str) -> Iterator[bytes | None]:
-    """Ends with None if the rest of the file cannot be read."""
+def _records(shard: shards.Shard) -> Iterator[bytes | None]:
+    """Yields a file's records, and then None if the rest of it cannot be read."""
     try:
-        yield from tf.io.tf_record_iterator(path, tf.io.TFRecordOptions(shards.describe(path).compression))
+        yield from tf.io.tf_record_iterator(shard.path, tf.io.TFRecordOptions(shard.compression))
     except tf.errors.OpError:
         yield None
 

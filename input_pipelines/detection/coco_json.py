@@ -46,7 +46,7 @@ def read(path: str) -> tuple[list[AnnotatedImage], dict[str, Any]]:
             else:
                 categories[id_] = annotations.class_name(entry.get("name"))
         except ValueError as error:
-            raise UsageError(f'{path}: entry {positions[section]} of "{section}" {error}. Mend it.') from None
+            raise UsageError(f'{path}: entry {positions[section]} of "{section}" {error}. Fix it.') from None
     for section in ("images", "categories"):
         if not positions[section]:
             raise UsageError(

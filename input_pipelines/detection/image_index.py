@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from estimators import files
 from estimators.errors import first_few
-from input_pipelines.images import image_files
 from input_pipelines.images.splits import TEST, TRAIN, VALIDATION, split_in
 
 _MAX_FOLDERS = 16
@@ -39,7 +39,7 @@ class ImageIndex:
         splits = (split_in(folder), None) if split_in(folder) else (TRAIN, VALIDATION, TEST, None)
         for tail in (tail for guess in guesses for tail in _tails(guess)):
             if found := [path for path in self._by_tail.get(tail, ()) if _folder_split(path) in splits]:
-                return os.path.join(self._root, _best(found, annotation, file_name))
+                return files.gfile.join(self._root, _best(found, annotation, file_name))
         named = f" {file_name!r}" if file_name else ""
         raise ValueError(f"is for an image{named} that is not in {self._root}")
 
@@ -66,5 +66,5 @@ def _tails(path: str) -> list[str]:
     """Longest first, and without case, the extension or the folders that only say a file's kind."""
     *folders, name = re.split(r"[/\\]", unicodedata.normalize("NFC", path).lower())
     parts = [folder for folder in folders if not _KIND_FOLDER.fullmatch(folder)][-_MAX_FOLDERS:]
-    parts.append(os.path.splitext(name)[0] if image_files.is_image_name(name) else name)
+    parts.append(os.path.splitext(name)[0] if folders.is_image_name(name) else name)
     return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -70,7 +70,7 @@ class InputPipeline:
     def _shards(self) -> list[shards.Shard]:
         pipeline.check_paths(self.reader)
         patterns = self.reader.tf_record_input_reader.input_path
-        found = [shards.describe(path) for path in checking.find_records(patterns)]
+        found = shards.describe_all(checking.find_records(patterns))
         if not any(shard.size for shard in found):
             raise UsageError(f"{self.reader.where} has no records: {', '.join(patterns)} is empty.")
         return found
@@ -122,9 +122,7 @@ def _boxes_in_padded_frame(features: Tensors, labels: Tensors) -> tuple[Tensors,
 
 def decode_image(encoded: tf.Tensor) -> tf.Tensor:
     """For serving: returns uint8 [height, width, 3], or fails the request."""
-    problem, image = decoding.decode_rgb(encoded)
-    with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
-        return tf.identity(image)
+    return decoding.or_fail(*decoding.decode_rgb(encoded))
 
 
 def decode_example(serialized: tf.Tensor) -> tf.Tensor:

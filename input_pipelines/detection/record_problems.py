@@ -18,6 +18,7 @@ from estimators.errors import did_you_mean
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.detection.annotations import describe
 from input_pipelines.images import decoding, image_files
+from input_pipelines.tfrecord.records import cpu_session
 from params.label_map import LabelMap
 
 _TOLERATED_OVERSHOOT = 0.1  # The original stops at 1.1.
@@ -38,7 +39,7 @@ class Kind(enum.Enum):
     MALFORMED = "malformed records"
     UNREADABLE_IMAGE = "unreadable images"
     OTHER_SIZE = "images of another size than recorded"
-    TURNED = "images with an EXIF orientation"
+    EXIF_ROTATED = "images with an EXIF orientation"
     INVERTED = "inverted boxes"
     EMPTY = "empty boxes"
     OUT_OF_RANGE = "boxes out of range"
@@ -77,7 +78,7 @@ class Inspector:
             self._encoded = tf.placeholder(tf.string, [])
             problem, image = decoding.decode_rgb(self._encoded)
             self._decoded = problem, tf.shape(image)
-            self._session = tf.Session()
+            self._session = cpu_session()
 
     def close(self) -> None:
         self._session.close()
@@ -115,7 +116,7 @@ class Inspector:
             yield Problem(Kind.OTHER_SIZE, f"{text}, so its boxes may be misplaced", is_error=False)
         if (orientation := _orientation(encoded)) != 1:
             text = f"has the EXIF orientation {orientation}, which viewers apply and training does not"
-            yield Problem(Kind.TURNED, f"{text}, so its boxes may be misplaced", is_error=False)
+            yield Problem(Kind.EXIF_ROTATED, f"{text}, so its boxes may be misplaced", is_error=False)
 
     def _class(self, text: str | None, label: int | None) -> tuple[int | None, Problem | None]:
         """Returns the id that training would give a box. Its text counts if there is a map to look in."""

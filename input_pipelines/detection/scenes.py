@@ -4,7 +4,6 @@ import contextlib
 import importlib.resources
 import io
 import json
-import os
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
@@ -19,7 +18,7 @@ from input_pipelines.detection.annotations import Box
 from input_pipelines.images import idx_files, labelled_images
 from input_pipelines.images.labelled_images import LabelledImages
 from input_pipelines.images.splits import TRAIN, VALIDATION
-from params.detection_tools import MakeScenesParams
+from params.make_scenes import MakeScenesParams
 
 _ITEM_SIDES = (0.28, 0.5)  # As shares of the scene's side.
 _MAX_OVERLAP = 0.1  # The share of the smaller of two boxes that may be inside the other.
@@ -45,7 +44,7 @@ def make_scenes(settings: MakeScenesParams) -> None:
         for split, count in counts.items():
             if not source.splits.get(split):
                 raise UsageError(f"{input_dir} has no {split} images. Add the train- and t10k- files.")
-            _write_split(os.path.join(draft_dir, split), split, count, source, settings)
+            _write_split(files.gfile.join(draft_dir, split), split, count, source, settings)
     log.info("Wrote %d train and %d validation scenes to %s", *counts.values(), settings.output_dir)
 
 
@@ -72,7 +71,7 @@ def _write_split(
 
 
 def _write(folder: str, name: str, content: bytes) -> None:
-    with files.gfile.GFile(os.path.join(folder, name), "wb") as file:
+    with files.gfile.GFile(files.gfile.join(folder, name), "wb") as file:
         file.write(content)
 
 

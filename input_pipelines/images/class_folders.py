@@ -1,12 +1,11 @@
 """Labelled images from folders: `[<split>/]<class>/**/<image>`."""
 
-import os
 import unicodedata
 
 from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
-from input_pipelines.images import image_files
+from input_pipelines.images import folders, image_files
 from input_pipelines.images.labelled_images import Item, LabelledImages
 from input_pipelines.images.splits import (
     SPELLINGS,
@@ -19,6 +18,7 @@ from input_pipelines.images.splits import (
 
 # In order of preference, in any case.
 _SPLIT_FOLDERS = {TRAIN: TRAIN_FOLDERS, VALIDATION: VALIDATION_FOLDERS + SPELLINGS[TEST]}
+_FOR_DETECTION = "For detection, add COCO, VOC, CSV or YOLO annotations, or pass --annotations."
 
 
 def read(input_dir: str) -> LabelledImages:
@@ -27,12 +27,13 @@ def read(input_dir: str) -> LabelledImages:
     if len(class_names) < 2:
         raise UsageError(
             f"{input_dir} has images in {len(class_names)} class folder(s), and two or more are needed. "
-            "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>."
+            "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>. "
+            + _FOR_DETECTION
         )
     if all(any(name.lower() in names for names in _SPLIT_FOLDERS.values()) for name in class_names):
         raise UsageError(
             f"The images in {input_dir} lie directly in {' and '.join(class_names)}, so they have no class. "
-            "Put each in a folder named after its class: train/<class>/<image>."
+            "Put each in a folder named after its class: train/<class>/<image>. " + _FOR_DETECTION
         )
     indices = {name: index for index, name in enumerate(class_names)}
     for name in images.get(VALIDATION, ()):
@@ -43,45 +44,45 @@ def read(input_dir: str) -> LabelledImages:
             )
     splits = {
         split: [
-            Item(os.path.relpath(path, input_dir), indices[name])
+            Item(folders.relative(path, input_dir), indices[name])
             for name in sorted(paths)
             for path in paths[name]
         ]
         for split, paths in images.items()
     }
     return LabelledImages(
-        class_names, splits, lambda key: image_files.read_jpeg(os.path.join(input_dir, key))
+        class_names, splits, lambda key: image_files.read_jpeg(files.gfile.join(input_dir, key))
     )
 
 
 def _subfolders(directory: str) -> list[str]:
     return [
         name
-        for name in image_files.visible_names(directory)
-        if files.gfile.isdir(os.path.join(directory, name))
+        for name in folders.visible_names(directory)
+        if files.gfile.isdir(files.gfile.join(directory, name))
     ]
 
 
 def _split_folders(input_dir: str) -> dict[str, str]:
-    folders = {name.lower(): name for name in _subfolders(input_dir)}
+    names = {name.lower(): name for name in _subfolders(input_dir)}
     found = {}
     for split, spellings in _SPLIT_FOLDERS.items():
-        if present := [folders[spelling] for spelling in spellings if spelling in folders]:
+        if present := [names[spelling] for spelling in spellings if spelling in names]:
             found[split] = present[0]
     # A folder `train` that holds images and no folders is a class of vehicles.
-    if TRAIN not in found or not _subfolders(os.path.join(input_dir, found[TRAIN])):
+    if TRAIN not in found or not _subfolders(files.gfile.join(input_dir, found[TRAIN])):
         return {TRAIN: input_dir}
-    if unused := sorted(set(folders.values()) - set(found.values())):
+    if unused := sorted(set(names.values()) - set(found.values())):
         log.warning("Using only %s; ignoring %s.", " and ".join(found.values()), printable(first_few(unused)))
-    return {split: os.path.join(input_dir, name) for split, name in found.items()}
+    return {split: files.gfile.join(input_dir, name) for split, name in found.items()}
 
 
 def _images_by_class(directory: str) -> dict[str, list[str]]:
     images: dict[str, list[str]] = {}
     ignored = []
-    for path in image_files.walk(directory):
-        folder, *rest = os.path.relpath(path, directory).split(os.sep)
-        if rest and image_files.is_image_name(path):
+    for path in folders.walk(directory):
+        folder, *rest = folders.relative(path, directory).split("/")
+        if rest and folders.is_image_name(path):
             # macOS and Linux spell the same accented name differently.
             images.setdefault(unicodedata.normalize("NFC", folder), []).append(path)
         else:

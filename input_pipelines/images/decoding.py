@@ -22,12 +22,18 @@ def decode_rgb(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def decode(encoded: tf.Tensor, channels: int | None) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `decode_rgb`. Without `channels`, the image has those that it was stored with."""
+    """Decodes as `decode_rgb` does. Without `channels`, the image has those that it was stored with."""
     return _checked(encoded, channels, lambda: _whole(encoded, channels))
 
 
+def or_fail(problem: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
+    """Takes what a decoder returns, and gives the image or fails the request. For serving."""
+    with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
+        return tf.identity(image)
+
+
 def decode_rgb_window(encoded: tf.Tensor, choose: WindowChoice) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `decode_rgb`, for a part of the image. Of a JPEG, little more than that part is decoded."""
+    """Decodes a part of an image, as `decode_rgb` does. Of a JPEG, little more than that part is read."""
 
     def jpeg() -> tf.Tensor:
         begin, size = choose(tf.image.extract_jpeg_shape(encoded))

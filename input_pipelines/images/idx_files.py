@@ -2,7 +2,6 @@
 
 import gzip
 import math
-import os
 import re
 import struct
 import tempfile
@@ -14,11 +13,11 @@ from PIL import Image
 
 from estimators import files
 from estimators.errors import UsageError
-from input_pipelines.images import image_files
+from input_pipelines.images import folders, image_files
 from input_pipelines.images.decoding import MAX_PIXELS
 from input_pipelines.images.labelled_images import Item, LabelledImages
 from input_pipelines.images.splits import TRAIN, VALIDATION
-from params import config_files
+from params import text_files, text_proto
 
 NAMES_FILE = "class_names.txt"
 
@@ -40,10 +39,10 @@ class _Place(NamedTuple):
 def find(input_dir: str) -> dict[tuple[str, str], str]:
     """Returns (split, "images" or "labels") -> path; empty if the folder has no IDX files."""
     found: dict[tuple[str, str], str] = {}
-    for name in image_files.visible_names(input_dir):
+    for name in folders.visible_names(input_dir):
         if match := _FILE_NAME.fullmatch(name):
             key = (TRAIN if match[1].lower() == "train" else VALIDATION, match[2].lower())
-            path = os.path.join(input_dir, name)
+            path = files.gfile.join(input_dir, name)
             if found.setdefault(key, path) not in (path, path.removesuffix(".gz")):
                 raise UsageError(
                     f"Both {found[key]} and {path} hold {' '.join(key)}. Keep one set in the folder."
@@ -77,12 +76,16 @@ def read(input_dir: str) -> LabelledImages:
 def read_array(path: str) -> np.ndarray:
     """Returns the file's bytes in their shape, mapped from a temporary file so that memory stays flat."""
     with files.gfile.GFile(path, "rb") as raw, tempfile.TemporaryFile() as copy:
-        is_gzip = raw.read(2) == b"\x1f\x8b"
+        start = raw.read(32)
+        text_files.refuse_lfs_pointer(start, path)
+        is_gzip = start.startswith(b"\x1f\x8b")
         raw.seek(0)
         try:
             shape = _copy_payload(gzip.GzipFile(fileobj=raw) if is_gzip else raw, copy)
         except (ValueError, EOFError, gzip.BadGzipFile, struct.error, zlib.error) as error:
-            raise UsageError(f"{path} is not a whole IDX file of bytes: {error}. Fetch it again.") from None
+            raise UsageError(
+                f"{path} is not an intact IDX file of bytes: {error}. Download it again."
+            ) from None
         return np.memmap(copy, np.uint8, "r", shape=shape)
 
 
@@ -113,10 +116,10 @@ def _check_pair(path: str, images: tuple[int, ...], labels: tuple[int, ...]) -> 
 
 
 def _class_names(input_dir: str, count: int) -> list[str]:
-    path = os.path.join(input_dir, NAMES_FILE)
+    path = files.gfile.join(input_dir, NAMES_FILE)
     if not files.gfile.exists(path):
         return [str(label) for label in range(count)]
-    text = config_files.decode_text(files.read_bytes(path), path)
+    text = text_proto.read_text(path)
     names = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
     if len(names) != count:
         raise UsageError(

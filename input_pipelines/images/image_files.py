@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import glob
 import io
 import os
 import warnings
@@ -15,26 +14,15 @@ from PIL import Image, ImageOps
 from estimators import files
 from estimators.errors import UsageError
 from estimators.hooks import bad_records
+from input_pipelines.images import file_patterns
 from input_pipelines.images.decoding import MAX_PIXELS
+from input_pipelines.images.folders import is_image_name, walk
+from params import text_files
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-_EXTENSIONS = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-)
-_SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 _EXIF_ORIENTATION = 0x0112
 _MAX_FILE_BYTES = 1 << 30
+_MAX_JPEG_SIDE = 65_500
 
 # Our own limit applies first; Pillow's is lower, and only warns.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -48,31 +36,7 @@ class BadImageError(UsageError):
 class Jpeg:
     data: bytes
     size: tuple[int, int]  # Width, height.
-    orientation: int = 1  # The file's EXIF orientation, by which it has been turned upright.
-
-
-def visible_names(directory: str) -> list[str]:
-    """Leaves out hidden files, and what operating systems drop into folders."""
-    return [
-        name for name in files.names_in(directory) if name[0] != "." and name.lower() not in _SYSTEM_NAMES
-    ]
-
-
-def is_image_name(name: str) -> bool:
-    return name.lower().endswith(_EXTENSIONS)
-
-
-def walk(directory: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
-    """Yields the visible files at any depth, in a fixed order."""
-    identity = os.path.realpath(directory) if files.is_local(directory) else directory
-    if identity in ancestors:  # A link back up the tree.
-        return
-    for name in visible_names(directory):
-        path = os.path.join(directory, name)
-        if not is_image_name(name) and files.gfile.isdir(path):
-            yield from walk(path, (*ancestors, identity))
-        else:
-            yield path
+    orientation: int = 1  # The file's EXIF orientation, by which it has been rotated upright.
 
 
 def expand(locations: Iterable[str]) -> list[str]:
@@ -86,12 +50,7 @@ def expand(locations: Iterable[str]) -> list[str]:
         elif "," in location:
             found = expand(filter(None, map(str.strip, location.split(","))))
         else:
-            matches = (
-                glob.glob(location, recursive=True)
-                if files.is_local(location)
-                else files.gfile.glob(location)
-            )
-            found = sorted(filter(is_image_name, matches))
+            found = list(filter(is_image_name, file_patterns.matches("", location)))
         if not found:
             raise UsageError(f"There is no image at {location}. Give files, folders or patterns that exist.")
         paths += found
@@ -128,7 +87,7 @@ def read_jpeg(path: str) -> Jpeg:
         orientation = exif_orientation(image)
         if image.format == "JPEG" and image.mode in ("RGB", "L") and orientation == 1:
             return Jpeg(data, image.size)
-        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image)), orientation=orientation)
+        return dataclasses.replace(encode_jpeg(ImageOps.exif_transpose(image), path), orientation=orientation)
 
 
 @contextlib.contextmanager
@@ -138,12 +97,13 @@ def _opened(path: str) -> Iterator[tuple[Image.Image, bytes]]:
         if files.gfile.stat(path).length > _MAX_FILE_BYTES:
             raise BadImageError(f"{path} is over the limit of {_MAX_FILE_BYTES >> 30} GiB for an image")
         data = files.read_bytes(path)
+        text_files.refuse_lfs_pointer(data, path)
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.load()
         yield image, data
-    except BadImageError:
+    except UsageError:
         raise
     except Image.DecompressionBombError:
         raise BadImageError(f"{path} is over the limit of {MAX_PIXELS:,} pixels") from None
@@ -156,13 +116,18 @@ def _opened(path: str) -> Iterator[tuple[Image.Image, bytes]]:
 
 
 def exif_orientation(image: Image.Image) -> int:
-    """Returns 2 to 8 if viewers turn or mirror the stored pixels, and otherwise 1."""
+    """Returns 2 to 8 if viewers rotate or mirror the stored pixels, and otherwise 1."""
     orientation = image.getexif().get(_EXIF_ORIENTATION)
     return int(orientation) if orientation and orientation in range(2, 9) else 1
 
 
-def encode_jpeg(image: Image.Image) -> Jpeg:
+def encode_jpeg(image: Image.Image, name: str = "An image") -> Jpeg:
     """Encodes as RGB at the highest quality. Transparency is dropped, as TensorFlow's decoders drop it."""
+    if max(image.size) > _MAX_JPEG_SIDE:
+        raise BadImageError(
+            f"{name} has {image.width:,} x {image.height:,} pixels, "
+            f"but a JPEG holds at most {_MAX_JPEG_SIDE:,} on a side"
+        )
     buffer = io.BytesIO()
     _converted(image, "RGB").save(buffer, "JPEG", quality=100, subsampling=0)
     return Jpeg(buffer.getvalue(), image.size)

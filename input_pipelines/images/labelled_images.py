@@ -1,6 +1,7 @@
 """What every source of labelled images gives the record writer."""
 
 import dataclasses
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ class Item(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class LabelledImages:
-    """Only the list of items is in memory, never the pixels."""
+    """A classification data set. Only the list of items is in memory, never the pixels."""
 
     class_names: list[str]
     splits: dict[str, list[Item]]
@@ -25,7 +26,8 @@ class LabelledImages:
 
 def only_classes(source: LabelledImages, listed: Sequence[str]) -> LabelledImages:
     """Keeps the listed classes, numbered in that order. An entry may list several, with commas."""
-    known = {name: index for index, name in enumerate(source.class_names)}
+    known = {unicodedata.normalize("NFC", name): index for index, name in enumerate(source.class_names)}
+    listed = [unicodedata.normalize("NFC", entry) for entry in listed]
     names = [name.strip() for entry in listed for name in ([entry] if entry in known else entry.split(","))]
     for name in names:
         if name not in known:

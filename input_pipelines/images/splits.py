@@ -5,13 +5,13 @@ Stored records and resumed runs depend on which image lands in which split, so n
 
 import collections
 import hashlib
-import os
 import random
 import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 
+from input_pipelines.images import folders
 from input_pipelines.images.labelled_images import Item
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
@@ -81,7 +81,7 @@ def draw_from_each_class(
 
 def portable_name(path: str, folder: str) -> str:
     """Returns a path within a folder, spelt the same on every operating system."""
-    return unicodedata.normalize("NFC", path.removeprefix(folder).replace(os.sep, "/").lstrip("/"))
+    return unicodedata.normalize("NFC", folders.relative(path, folder))
 
 
 def _held_out_count(size: int, fraction: float) -> int:

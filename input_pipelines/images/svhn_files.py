@@ -1,7 +1,6 @@
 """Labelled images from SVHN's cropped digits: `train_32x32.mat` and `test_32x32.mat`."""
 
 import math
-import os
 import zlib
 
 import numpy as np
@@ -9,9 +8,10 @@ from PIL import Image
 
 from estimators import files
 from estimators.errors import UsageError
-from input_pipelines.images import image_files
+from input_pipelines.images import folders, image_files
 from input_pipelines.images.labelled_images import Item, LabelledImages
 from input_pipelines.images.splits import TRAIN, VALIDATION
+from params import text_files
 
 _SPLITS = {"train_32x32.mat": TRAIN, "test_32x32.mat": VALIDATION}
 _DIGITS = 10
@@ -20,8 +20,10 @@ _MAX_VALUES = 1 << 31  # A file is read whole. SVHN's training images are a tent
 
 def find(input_dir: str) -> dict[str, str]:
     """Returns split -> path; empty if the folder has neither file."""
-    names = image_files.visible_names(input_dir)
-    return {_SPLITS[name.lower()]: os.path.join(input_dir, name) for name in names if name.lower() in _SPLITS}
+    names = folders.visible_names(input_dir)
+    return {
+        _SPLITS[name.lower()]: files.gfile.join(input_dir, name) for name in names if name.lower() in _SPLITS
+    }
 
 
 def read(input_dir: str) -> LabelledImages:
@@ -44,6 +46,8 @@ def read(input_dir: str) -> LabelledImages:
 def _read_arrays(path: str) -> tuple[np.ndarray, np.ndarray]:
     from scipy.io import matlab  # Slow to import, and only needed here.
 
+    with files.gfile.GFile(path, "rb") as file:
+        text_files.refuse_lfs_pointer(file.read(32), path)
     try:
         with files.gfile.GFile(path, "rb") as file:
             shapes = {name: shape for name, shape, _ in matlab.whosmat(file)}
@@ -59,7 +63,7 @@ def _read_arrays(path: str) -> tuple[np.ndarray, np.ndarray]:
         IndexError,
         zlib.error,
     ) as error:
-        raise UsageError(f"{path} is not a whole MATLAB 5 file: {error}. Fetch it again.") from None
+        raise UsageError(f"{path} is not an intact MATLAB 5 file: {error}. Download it again.") from None
     images, labels = np.asarray(arrays.get("X", ())), np.ravel(arrays.get("y", ()))
     if images.dtype != np.uint8 or images.shape[2:] != (3, len(labels)) or not images.size:
         raise UsageError(

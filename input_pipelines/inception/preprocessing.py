@@ -12,7 +12,7 @@ _YCBCR_TO_RGB = [[1.0, 1.0, 1.0], [0.0, -0.344136, 1.772], [1.402, -0.714136, 0.
 
 
 def for_training(image: tf.Tensor, boxes: tf.Tensor, settings: InceptionParams) -> tf.Tensor:
-    """`boxes` is [n, 4]: ymin, xmin, ymax, xmax, normalised. With none, the whole image is the box."""
+    """Crops and distorts an image. `boxes` is [n, 4], normalized; with none, the whole image is the box."""
     return distorted(tf.slice(image, *training_window(tf.shape(image), boxes, settings)), settings)
 
 
@@ -33,7 +33,7 @@ def training_window(
 
 
 def distorted(crop: tf.Tensor, settings: InceptionParams) -> tf.Tensor:
-    """The rest of `for_training`, after the crop."""
+    """Resizes, flips and recolors an image that has been cropped for training."""
     # Floats resize twice as fast, to the same values. That pays for the cast unless most pixels go unused.
     image = tf.cond(
         tf.size(crop) < 3 * _MOST_SHRINKAGE_TO_CAST * settings.height * settings.width,

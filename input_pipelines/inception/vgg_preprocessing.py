@@ -10,7 +10,7 @@ _LONGEST_TRAINING_SIDE = 600
 
 
 def for_training(image: tf.Tensor, boxes: tf.Tensor, settings: InceptionParams) -> tf.Tensor:
-    """VGG's crops ignore the boxes."""
+    """Rescales, crops and flips an image at random. The crop ignores the boxes."""
     side = tf.random.uniform([], VGG_EVAL_SIDE, _LONGEST_TRAINING_SIDE + 1, tf.int32)
     crop = tf.image.random_crop(
         _with_shorter_side(image, side, settings), [settings.height, settings.width, 3]

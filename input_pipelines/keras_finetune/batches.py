@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators.distributed import cluster
 from estimators.hooks import bad_records
+from input_pipelines.images import decoding
 from input_pipelines.images.labelled_images import Item
 from input_pipelines.keras_finetune import examples
 from input_pipelines.keras_finetune.examples import Records
@@ -73,7 +74,7 @@ class Reader:
         return functools.partial(split.parse, num_classes=self.num_classes, channels=self.image_size[2])
 
     def _from_files(self, items: Sequence[Item], is_training: bool, num_epochs: int | None) -> Dataset:
-        """Only positions pass through the graph, so the list of files is not saved with each checkpoint."""
+        """Reads image files. Only positions enter the graph, so no checkpoint holds the list of files."""
         positions = Dataset.range(len(items))
         if is_training:
             positions = positions.shuffle(len(items)).repeat(num_epochs)
@@ -95,9 +96,7 @@ def serving_input_fn(image_size: Sequence[int]) -> Any:
     """Receives `image_bytes`, a batch of encoded images. Bind `image_size` with `functools.partial`."""
 
     def prepare(encoded: tf.Tensor) -> tf.Tensor:
-        problem, image = examples.decode(encoded, image_size[2])
-        with tf.control_dependencies([tf.Assert(tf.equal(problem, ""), ["The input", problem])]):
-            return examples.fitted(tf.identity(image), image_size)
+        return examples.fitted(decoding.or_fail(*examples.decode(encoded, image_size[2])), image_size)
 
     image_bytes = tf.placeholder(tf.string, [None], name="image_bytes")
     images = tf.map_fn(prepare, image_bytes, fn_output_signature=tf.TensorSpec(image_size))

@@ -1,15 +1,13 @@
 """Decoding one example, from a record or an image file, and sizing it for the model."""
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from google.protobuf.message import DecodeError
 
 from input_pipelines.images import decoding, image_files
-from input_pipelines.tfrecord.shards import Shard
+from input_pipelines.tfrecord.shards import Shard, count_labels
 from params.keras_config import MAX_CLASSES
 from params.keras_finetune import CHANNELS
 
@@ -51,17 +49,14 @@ class Records:
 
     def survey(self) -> tuple[int, int]:
         """Returns the number of records and their highest class index. It reads them all."""
-        count = highest = 0
-        for shard in self.shards:
-            for record in shard.records():
-                count += 1
-                # The input pipeline reports a bad record, with its place.
-                with contextlib.suppress(DecodeError, IndexError):
-                    feature = tf.train.Example.FromString(record).features.feature
-                    ids = feature[_CLASS_ID].int64_list.value
-                    index = ids[0] if ids else feature[_IMAGENET_LABEL].int64_list.value[0] - self.first_label
-                    highest = max(highest, index if index < MAX_CLASSES else 0)
-        return count, highest
+
+        def class_index(record: bytes) -> int:
+            feature = tf.train.Example.FromString(record).features.feature
+            ids = feature[_CLASS_ID].int64_list.value
+            return ids[0] if ids else feature[_IMAGENET_LABEL].int64_list.value[0] - self.first_label
+
+        count, indices = count_labels(self.shards, class_index)
+        return count, max([0, *(index for index in indices if index < MAX_CLASSES)])
 
 
 def decode(encoded: tf.Tensor, channels: int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -78,7 +73,7 @@ def decode(encoded: tf.Tensor, channels: int) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def read_file(path: str, channels: int) -> tuple[str, np.ndarray]:
-    """As `decode`, for any image file that people save. The problem names the file."""
+    """Returns what `decode` does, for any image file that people save. The problem names the file."""
     mode = "RGBA" if channels == _RGBA else "RGB"
     try:
         return "", np.asarray(image_files.read_image(path, mode))
@@ -89,7 +84,7 @@ def read_file(path: str, channels: int) -> tuple[str, np.ndarray]:
 def fitted(image: tf.Tensor, image_size: Sequence[int]) -> tf.Tensor:
     """Stretches a decoded image to (height, width, channels) as TF1 did, with values in [0, 1]."""
     height, width, channels = image_size
-    # Resizing first spares a large photo its copy in float32.
+    # Resizing first avoids a float32 copy of a large photo.
     resized = tf.image.resize_bilinear(image[None], [height, width])[0] / 255
     if channels == CHANNELS["gray"]:
         resized = tf.image.rgb_to_grayscale(resized)

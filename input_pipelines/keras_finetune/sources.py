@@ -13,7 +13,7 @@ from estimators import files
 from estimators.console import log, printable
 from estimators.errors import UsageError, did_you_mean, first_few
 from estimators.hooks import bad_records
-from input_pipelines.images import class_folders, file_patterns, image_files
+from input_pipelines.images import class_folders, file_patterns, folders
 from input_pipelines.images.labelled_images import Item
 from input_pipelines.images.splits import PHASES, TRAIN, VALIDATION, hold_out_by_name
 from input_pipelines.keras_finetune.examples import Records
@@ -21,7 +21,6 @@ from input_pipelines.tfrecord import shards
 
 _PLACEHOLDER = "phase_name"
 _OUR_SHARDS = f"{_PLACEHOLDER}-*-of-*[0-9]"  # What bin.make_records writes.
-_RECORD_SUFFIX = re.compile(r"\.(tf)?rec(ord)?s?(?![a-z])[^/\\]*$", re.IGNORECASE)
 _STUDY_FOLDER = re.compile(r"study\d+_.+")
 
 Split = Records | list[Item]  # An item's key is its image's path.
@@ -54,14 +53,14 @@ def find(
         classes = _in_class_folders(dataset_dir, names_to_labels)
         return labeller.data(classes, hold_out=VALIDATION not in classes)
     pattern = file_pattern or _OUR_SHARDS
-    if _RECORD_SUFFIX.search(pattern) and _PLACEHOLDER not in pattern:
+    if shards.RECORD_SUFFIX.search(pattern) and _PLACEHOLDER not in pattern:
         pattern = _with_placeholder(pattern, has_own_dir=bool(dataset_dir))
     if _PLACEHOLDER not in pattern:
         everything = _by_folder(_paths(dataset_dir, pattern, TRAIN), names_to_labels)
         return labeller.data({TRAIN: everything}, hold_out=True)
 
     paths = {split: _paths(dataset_dir, pattern, split) for split in splits}
-    if not any(image_files.is_image_name(path) for found in paths.values() for path in found):
+    if not any(folders.is_image_name(path) for found in paths.values() for path in found):
         return _in_records(paths, names_to_labels)
     if not names_to_labels and TRAIN not in paths:  # The training folders number the classes.
         paths[TRAIN] = _paths(dataset_dir, pattern, TRAIN)
@@ -92,7 +91,7 @@ def _in_records(paths: Mapping[str, Sequence[str]], given_names: Names | None) -
             f"{printable(first_few(names))}. Leave it out."
         )
     splits = {
-        split: Records(list(map(shards.describe, found)), info.first_label if info else 0)
+        split: Records(shards.describe_all(found), info.first_label if info else 0)
         for split, found in paths.items()
     }
     return Data(splits, given_names or names)
@@ -115,7 +114,7 @@ def _paths(dataset_dir: str, pattern: str, split: str) -> list[str]:
         if found := file_patterns.matches(dataset_dir, attempt):
             return found
     directory = dataset_dir or "."
-    holds = printable(first_few(image_files.visible_names(directory))) or "nothing"
+    holds = printable(first_few(folders.visible_names(directory))) or "nothing"
     raise UsageError(
         f"file_pattern matches no file: tried {', '.join(tried)} in {directory}, which holds {holds}."
     )
@@ -125,7 +124,9 @@ def _in_class_folders(dataset_dir: str, names: Names | None) -> dict[str, dict[s
     """Returns split -> path -> class name."""
     source = class_folders.read(dataset_dir or ".")
     found = {
-        split: {os.path.join(dataset_dir, item.key): source.class_names[item.class_index] for item in items}
+        split: {
+            files.gfile.join(dataset_dir, item.key): source.class_names[item.class_index] for item in items
+        }
         for split, items in source.splits.items()
         if items
     }
@@ -144,7 +145,7 @@ def _by_folder(paths: Sequence[str], names: Names | None) -> dict[str, str]:
         is_ending = folder not in known and (ending in known or _STUDY_FOLDER.fullmatch(folder))
         return ending if is_ending else folder
 
-    images = list(filter(image_files.is_image_name, paths))
+    images = list(filter(folders.is_image_name, paths))
     if not images:
         raise UsageError(
             f"file_pattern matches {printable(first_few(paths, 3))}, but no image. "

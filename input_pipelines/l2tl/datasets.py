@@ -1,7 +1,6 @@
 """Finding the data sets that the L2TL commands are given, and what their classes are."""
 
 import dataclasses
-import os
 
 from estimators import UsageError, files
 from estimators.console import log
@@ -26,7 +25,7 @@ class DataSet:
         )
 
     def split(self, name: str, num_classes: int, settings: SharedParams, per_class: int = 0) -> Split:
-        """Its first records are checked."""
+        """Returns a split, once its first records have been checked."""
         split = Split(
             shards.find(self.folder, name) if self.folder else (),
             range(self.first_label, self.first_label + num_classes),
@@ -62,16 +61,16 @@ class DataSet:
 
 
 def find(settings: SharedParams, setting: str) -> DataSet:
-    """`setting` is source_dataset or target_dataset."""
+    """Returns the data set that a setting names: source_dataset or target_dataset."""
     if settings.data_dir == NO_DATA:
         return DataSet(None)
     name = getattr(settings, setting)
-    own = os.path.join(settings.data_dir, name)
+    own = files.gfile.join(settings.data_dir, name)
     if not own:
         raise UsageError(f"--{setting} must be given: a folder from bin.make_records.")
-    may_share = name.lower() in _ORIGINAL_NAMES or name in num_classes_map
+    may_be_in_data_dir = name.lower() in _ORIGINAL_NAMES or name in num_classes_map
     if not files.gfile.isdir(own) and not (
-        may_share and settings.data_dir and files.gfile.isdir(settings.data_dir)
+        may_be_in_data_dir and settings.data_dir and files.gfile.isdir(settings.data_dir)
     ):
         raise UsageError(
             f"{setting} is {name!r}, but {own} is not a directory. Give the folder of the shards."

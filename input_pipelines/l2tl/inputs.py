@@ -18,7 +18,7 @@ _LEAST_RECORD_BYTES = 500  # A JPEG's headers and the record's other features.
 
 
 def joint(source: Split, target_train: Split, target_valid: Split, settings: JointParams) -> InputFn:
-    """Three endless streams, keyed alike in the features and the labels."""
+    """Returns an input_fn of three endless streams, keyed alike in the features and the labels."""
     splits = {
         "src": (source, settings.train_batch_size_multiplier),
         "finetune": (target_train, settings.target_train_batch_multiplier),
@@ -47,7 +47,7 @@ def finetuning(split: Split, settings: SharedParams) -> InputFn:
 
 
 def evaluation(split: Split, settings: SharedParams) -> InputFn:
-    """Each example once. On a TPU, where shapes are static, padding follows without end."""
+    """Returns an input_fn of each example once. On a TPU, whose shapes are static, padding follows."""
 
     def input_fn(params: Mapping[str, Any]) -> Dataset:
         if split.shards:

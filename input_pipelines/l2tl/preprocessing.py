@@ -3,8 +3,8 @@
 import tensorflow.compat.v1 as tf
 
 _CROP_MARGIN = 32
-_MEAN_RGB = [255 * share for share in (0.485, 0.456, 0.406)]
-_STDDEV_RGB = [255 * share for share in (0.229, 0.224, 0.225)]
+_MEAN_RGB = [255 * fraction for fraction in (0.485, 0.456, 0.406)]
+_STDDEV_RGB = [255 * fraction for fraction in (0.229, 0.224, 0.225)]
 
 
 def resnet_for_training(image: tf.Tensor, size: int) -> tf.Tensor:
@@ -27,7 +27,7 @@ def resnet_for_evaluation(image: tf.Tensor, size: int) -> tf.Tensor:
 
 
 def small(image: tf.Tensor, size: int, padded_side: int) -> tf.Tensor:
-    """Grey, in [0, 1]. An image of `padded_side` gets a black border; any other is resized."""
+    """Returns grey in [0, 1]. An image of `padded_side` gets a black border; any other is resized."""
     grey = tf.cast(tf.image.rgb_to_grayscale(image), tf.float32) / 255
     fitted = tf.cond(
         tf.reduce_all(tf.equal(tf.shape(grey)[:2], min(padded_side, size))),

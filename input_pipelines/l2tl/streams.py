@@ -1,7 +1,6 @@
 """One split of a data set as a stream of (image, class number from 0), and its batches."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
 
 import tensorflow.compat.v1 as tf
@@ -28,13 +27,13 @@ def reader_params(num_parallel_calls: int, skip_bad_records: bool = False) -> Re
 
 
 def folder_of(data_dir: str, dataset_name: str) -> str:
-    """A data set has a folder of its name, or else its shards lie in `data_dir` itself."""
-    own = os.path.join(data_dir, dataset_name)
+    """Returns the folder of a data set's shards: the one of its name, or else `data_dir` itself."""
+    own = files.gfile.join(data_dir, dataset_name)
     return own if dataset_name and files.gfile.isdir(own) else data_dir
 
 
 def first_label_in(folder: str, is_source: bool) -> int:
-    """Without a `dataset.json`, a source counts from 1, as ImageNet does, and a target from 0."""
+    """Returns the first class's label. Without a `dataset.json` it is 1 for a source and 0 for a target."""
     info = shards.read_info(folder)
     return info.first_label if info else int(is_source)
 
@@ -56,7 +55,7 @@ class Split:
         return self._prepared(self._read(self._parse, is_training=False), preprocess)
 
     def endless(self, preprocess: Preprocessing, cache: bool = False) -> Dataset:
-        """Shuffled. `cache` keeps the records in memory, still encoded."""
+        """Returns shuffled examples without end. `cache` keeps the records in memory, still encoded."""
         if not (cache or self.per_class):
             return self._prepared(self._read(self._parse, is_training=True), preprocess)
 
@@ -101,7 +100,7 @@ def blank(image_shape: Sequence[int], label: int = 0) -> Dataset:
 def batches(
     examples: Dataset, size: int, bfloat16: bool, transpose: bool, drop_remainder: bool = True
 ) -> Dataset:
-    """With `transpose`, a batch of images is [height, width, channels, batch], flattened."""
+    """Batches the examples. With `transpose`, images are [height, width, channels, batch], flattened."""
 
     def for_device(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         images = tf.cast(images, tf.bfloat16) if bfloat16 else images

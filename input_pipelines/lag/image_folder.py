@@ -14,7 +14,7 @@ from estimators import files
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.hooks import bad_records
-from input_pipelines.images import image_files, splits
+from input_pipelines.images import folders, image_files, splits
 from input_pipelines.lag.image_source import ImageSource
 from input_pipelines.tfrecord.records import Dataset
 from params.lag import ImageSetParams
@@ -62,7 +62,7 @@ def is_other_data(earlier: str, folder: str) -> bool:
         except tf.errors.OpError:
             return False
 
-    paths = filter(image_files.is_image_name, image_files.walk(earlier))
+    paths = filter(folders.is_image_name, folders.walk(earlier))
     sample = list(itertools.islice(paths, _CHECKED_IMAGES))
     return bool(sample) and not any(map(is_copied, sample))
 
@@ -96,7 +96,7 @@ def _split(folder: str, for_training: bool) -> tuple[list[str], list[str]]:
 
 
 def _images_in(folder: str) -> list[str]:
-    if paths := list(filter(image_files.is_image_name, image_files.walk(folder))):
+    if paths := list(filter(folders.is_image_name, folders.walk(folder))):
         return paths
     has_records = any("tfrecord" in name for name in files.names_in(folder))
     hint = "Give records by name, with this folder as --data_dir." if has_records else "Check the path."

@@ -1,7 +1,6 @@
 """The TFRecord files that the original LAG's `create_datasets.py` writes, by the names that it gave them."""
 
 import dataclasses
-import fnmatch
 import functools
 import os
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators import files
 from estimators.errors import UsageError, first_few
-from input_pipelines.images import decoding
+from input_pipelines.images import decoding, file_patterns
 from input_pipelines.lag.image_source import ImageSource
 from input_pipelines.tfrecord import records, resumed_records, shards
 from input_pipelines.tfrecord.records import Dataset
@@ -24,8 +23,16 @@ SUMMARY = (
 
 _SIDES = (32, 64, 128, 256)
 _LSUN = (
-    *("bedroom", "bridge", "church_outdoor", "classroom", "conference_room"),
-    *("dining_room", "kitchen", "living_room", "restaurant", "tower"),
+    "bedroom",
+    "bridge",
+    "church_outdoor",
+    "classroom",
+    "conference_room",
+    "dining_room",
+    "kitchen",
+    "living_room",
+    "restaurant",
+    "tower",
 )
 _SHUFFLED_RECORDS = 1024
 
@@ -136,14 +143,14 @@ def _checked_shards(
 ) -> list[shards.Shard]:
     found = []
     for pattern in patterns:
-        folder, name = os.path.split(os.path.join(data_dir, pattern))
-        present = files.names_in(folder)
-        if not (matches := fnmatch.filter(present, name)):
+        if not (matches := file_patterns.matches(data_dir, pattern, ignore_case=False)):
+            wanted = files.gfile.join(data_dir, pattern)
             raise UsageError(
-                f"{form.name} needs {os.path.join(folder, name)}, which is not there (the folder holds "
-                f"{first_few(present) or 'nothing'}). Check --data_dir or ${DIRECTORY_VARIABLE}."
+                f"{form.name} needs {wanted}, which is not there (the folder holds "
+                f"{first_few(files.names_in(os.path.dirname(wanted))) or 'nothing'}). "
+                f"Check --data_dir or ${DIRECTORY_VARIABLE}."
             )
-        found += [shards.describe(os.path.join(folder, match)) for match in matches]
+        found += shards.describe_all(matches)
 
     def parse_strictly(serialized: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         problem, example = _parse(serialized, form)

@@ -1,12 +1,10 @@
 """ImageNet's record format: a tf.Example with an encoded image, a label and perhaps boxes."""
 
-import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
-from google.protobuf.message import DecodeError
 
 from estimators.console import log
 from estimators.errors import UsageError
@@ -27,7 +25,7 @@ class Example(NamedTuple):
 
 
 def serialize(jpeg: bytes, size: tuple[int, int], label: int, class_name: str, source: str) -> bytes:
-    """`size` is (width, height). `source` names the file that the image came from."""
+    """Returns an image's record. `size` is (width, height), and `source` names the image's file."""
     example = tf.train.Example()
     feature = example.features.feature
     texts = {
@@ -102,20 +100,14 @@ class Survey:
 
 def survey(all_shards: list[shards.Shard]) -> Survey:
     """Works out what `dataset.json` would have said."""
-    sample, share = shards.quick_sample(all_shards)
+    sample, fraction = shards.quick_sample(all_shards)
     log.info("Counting the records in %d of %d shards.", len(sample), len(all_shards))
-    count = 0
-    first_seen = {0: ""}  # Label -> its first record.
-    for shard in sample:
-        for number, record in enumerate(shard.records(), 1):
-            count += 1
-            # The input pipeline reports a bad record, with its place.
-            with contextlib.suppress(DecodeError, IndexError):
-                first_seen.setdefault(image_and_label(record)[1], f"{shard.path}, record {number}")
+    count, first_places = shards.count_labels(sample, lambda record: image_and_label(record)[1])
+    first_seen = {0: "", **first_places}
     highest = max(first_seen)
     if highest > _MOST_LABELS_PER_CLASS * len(first_seen):
         raise UsageError(
             f"{first_seen[highest]}, has the label {highest}, though the shards have at most "
-            f"{len(first_seen)} classes. Mend it, or give the number of classes with its flag."
+            f"{len(first_seen)} classes. Fix it, or give the number of classes with its flag."
         )
-    return Survey(round(count / share), highest, is_exact=len(sample) == len(all_shards))
+    return Survey(round(count / fraction), highest, is_exact=len(sample) == len(all_shards))

@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators.distributed import cluster
 from estimators.hooks import bad_records
-from input_pipelines.tfrecord.shards import Shard
+from input_pipelines.tfrecord.shards import Shard, checked_before_training
 from params.common import ReaderParams
 
 Dataset: TypeAlias = tf.compat.v2.data.Dataset
@@ -24,12 +24,14 @@ Parser = Callable[[tf.Tensor], tuple[tf.Tensor, Any]]
 _DAMAGED = "is damaged or cut short, and so is unreadable, like the rest of the file"
 _UNPARSABLE = "is not a tf.Example with the expected features and an image that decodes"
 _CHECKED_RECORDS = 256
-_CHECKED_SHARDS = 16
-_FILES_FOR_AN_EVEN_SHARE = 16
+_FILES_FOR_EVEN_PARTS = 16
 
 
 def parallelism(reader: ReaderParams, on_tpu: bool) -> int:
-    """More calls than cores would only hold more decoded images in memory. A TPU's host is not ours."""
+    """Returns how many images to decode at once, on this machine or on a TPU's host.
+
+    More calls than cores would only hold more decoded images in memory.
+    """
     return reader.num_parallel_calls if on_tpu else min(reader.num_parallel_calls, 2 * (os.cpu_count() or 1))
 
 
@@ -45,12 +47,12 @@ def examples(
 ) -> Dataset:
     """Returns parsed examples: shuffled and endless for training, else each one once and in order.
 
-    In a cluster, each worker trains on its own share.
+    In a cluster, each worker trains on its own part.
     `epochs` sets another number of passes, where 0 is endless. `every_nth` thins the records before parsing.
     """
     workers, worker = cluster.share_of_data() if is_training else (1, 0)
-    if len(shards) % workers == 0 or len(shards) >= _FILES_FOR_AN_EVEN_SHARE * workers:
-        shards, workers, worker = shards[worker::workers], 1, 0  # Otherwise all read all, and keep a share.
+    if len(shards) % workers == 0 or len(shards) >= _FILES_FOR_EVEN_PARTS * workers:
+        shards, workers, worker = shards[worker::workers], 1, 0  # Otherwise all read all, and keep a part.
     paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards])
     if is_training and reader.initial_shuffle_buffer_size:
         paths = paths.shuffle(reader.initial_shuffle_buffer_size)
@@ -75,21 +77,26 @@ def examples(
     return bad_records.without_bad_records(parsed, reader.skip_bad_records)
 
 
-def examples_after(shards: Sequence[Shard], parse: Parser, reader: ReaderParams, passed_over: int) -> Dataset:
+def examples_after(shards: Sequence[Shard], parse: Parser, reader: ReaderParams, skipped: int) -> Dataset:
     """Returns endless training examples from the files in turn, starting after so many records."""
     paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards]).repeat()
     placed = paths.flat_map(
         lambda file: _placed_records(file[0], file[1], reader.prefetch_dataset_buffer_size)
     )
-    # Before they are decoded, records are quick to pass over.
-    shuffled = placed.skip(passed_over).shuffle(reader.followup_shuffle_buffer_size or 1)
+    # Before they are decoded, records are quick to skip.
+    shuffled = placed.skip(skipped).shuffle(reader.followup_shuffle_buffer_size or 1)
     parsed = _parsed(shuffled, parse, parallelism(reader, on_tpu=False))
     return bad_records.without_bad_records(parsed, reader.skip_bad_records)
 
 
+def cpu_session() -> tf.Session:
+    """Returns a session for checking records. A default one would reserve the memory of every GPU."""
+    return tf.Session(config=tf.ConfigProto(device_count={"GPU": 0}))
+
+
 def check_start(shards: Sequence[Shard], parse: Parser, skip_bad_records: bool) -> None:
     """Reads the first records of the first shards, so that most mistakes show before training."""
-    sample = shards[:_CHECKED_SHARDS]
+    sample = checked_before_training(shards)
     with tf.Graph().as_default(), tf.device("/cpu:0"):
         records = Dataset.from_tensor_slices(
             [(shard.path, shard.compression) for shard in sample]
@@ -99,7 +106,7 @@ def check_start(shards: Sequence[Shard], parse: Parser, skip_bad_records: bool) 
         batch = (
             Dataset.from_tensors("").concatenate(problems).batch(_CHECKED_RECORDS + 1).get_single_element()
         )
-        with tf.Session() as session:
+        with cpu_session() as session:
             found = [problem.decode(errors="replace") for problem in session.run(batch)[1:]]
     if not found:
         raise bad_records.bad_record_error(f"{sample[0].path} holds no records", can_skip=False)

@@ -14,7 +14,7 @@ _FRAME_BYTES = 16  # A record's length and two checksums.
 
 
 def examples(shards: Sequence[Shard], parse: records.Parser, reader: ReaderParams, seen: int) -> Dataset:
-    """As `records.examples` for training, from about where `seen` examples have led."""
+    """Returns endless training examples, from about where `seen` examples have led."""
     if len(shards) >= _ENOUGH_TO_SHUFFLE:
         return records.examples(shards, parse, reader, is_training=True)
     return records.examples_after(shards, parse, reader, seen % _rough_count(shards) if seen else 0)

@@ -62,7 +62,7 @@ def write_splits(
             for number in range(num_shards):
                 items = splits[split][number::num_shards]
                 with tf.io.TFRecordWriter(
-                    os.path.join(directory, f"{split}-{number:05}-of-{num_shards:05}")
+                    files.gfile.join(directory, f"{split}-{number:05}-of-{num_shards:05}")
                 ) as writer:
                     for start in range(0, len(items), _ITEMS_AHEAD):
                         for record in filter(None, pool.map(attempt, items[start : start + _ITEMS_AHEAD])):

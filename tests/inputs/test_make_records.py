@@ -165,7 +165,7 @@ def test_an_idx_file_reads_back_and_any_part_of_one_is_refused(tmp_path_factory,
     path = tmp_path_factory.getbasetemp() / "array.idx"
     np.testing.assert_array_equal(idx_files.read_array(str(write_file(path, content))), array)
     write_file(path, content[: data.draw(st.integers(0, len(content) - 1))])
-    with pytest.raises(UsageError, match="not a whole IDX file"):
+    with pytest.raises(UsageError, match="not an intact IDX file"):
         idx_files.read_array(str(path))
 
 

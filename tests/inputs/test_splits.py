@@ -37,9 +37,9 @@ def test_svhn_keeps_its_pixels_and_its_label_10_is_the_digit_0(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "not a whole MATLAB"),
-        (b"<html>" * 50, "not a whole MATLAB"),
-        (svhn([1, 2])[:200], "not a whole MATLAB"),
+        (b"", "not an intact MATLAB"),
+        (b"<html>" * 50, "not an intact MATLAB"),
+        (svhn([1, 2])[:200], "not an intact MATLAB"),
         (svhn([1, 2], y=[1, 2, 3]), "not bytes X"),
         (svhn([1, 11]), "labels other than"),
     ],
