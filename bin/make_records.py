@@ -1,10 +1,10 @@
 """Turns labelled images into the shuffled TFRecord shards that the training commands read.
 
-    python -m bin.make_records --input_dir=photos --output_dir=records
+    tf1-estimators make_records --input_dir=photos --output_dir=records
 
 For classification, the input is a folder for each class, with or without train/ and validation/
-above them; MNIST-style IDX files; or SVHN's .mat files. For detection, it is images with COCO JSON
-or Pascal VOC XML annotations.
+above them; MNIST-style IDX files; or SVHN's .mat files. For detection, it is images with annotations
+in COCO JSON, Pascal VOC XML, CSV or YOLO's text format.
 """
 
 from collections.abc import Sequence

@@ -5,7 +5,7 @@ import random
 from estimators import files
 from estimators.console import log
 from estimators.errors import UsageError
-from input_pipelines.detection import annotation_folder, annotation_records
+from input_pipelines.detection.annotations import conversion, folder
 from input_pipelines.images import class_folders, idx_files, labelled_images, svhn_files
 from input_pipelines.images.labelled_images import Item, LabelledImages
 from input_pipelines.images.splits import (
@@ -37,7 +37,7 @@ def make_records(settings: MakeRecordsParams) -> None:
         source = _READERS[input_format](settings.input_dir)
         _write_labelled(labelled_images.only_classes(source, settings.classes), settings)
     else:
-        annotation_records.write(input_format, settings)
+        conversion.write(input_format, settings)
 
 
 def _input_format(settings: MakeRecordsParams) -> str:
@@ -47,7 +47,13 @@ def _input_format(settings: MakeRecordsParams) -> str:
         return "idx"
     if svhn_files.find(settings.input_dir):
         return "svhn"
-    return annotation_folder.guess_format(settings.annotations or settings.input_dir) or "class_folders"
+    guess = folder.guess_format(settings.annotations or settings.input_dir)
+    if settings.annotations and not guess:
+        raise UsageError(
+            f"annotations is {settings.annotations}, which has no COCO, VOC, CSV or YOLO annotations. "
+            "Check the path, or name the format with --input_format."
+        )
+    return guess or "class_folders"
 
 
 def _write_labelled(source: LabelledImages, settings: MakeRecordsParams) -> None:

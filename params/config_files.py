@@ -34,7 +34,11 @@ def decode_text(data: bytes, path: str) -> str:
 
 def read_yaml(path: str) -> dict[Any, Any]:
     """Returns the mapping in a YAML or JSON file. An empty file gives an empty one."""
-    text = read_text(path)
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: str) -> dict[Any, Any]:
+    """Returns the mapping in a file's text, as `read_yaml` does. `path` is for messages."""
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:

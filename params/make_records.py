@@ -5,9 +5,15 @@ import dataclasses
 from estimators.errors import UsageError
 from params.fields import setting
 
-DETECTION_FORMATS = ("coco", "voc")
+DETECTION_FORMATS = ("coco", "voc", "csv", "yolo")
 
-_ONLY_FOR_DETECTION = ("annotations", "validation_annotations", "label_map_path", "exif_boxes")
+_ONLY_FOR_DETECTION = (
+    "annotations",
+    "validation_annotations",
+    "label_map_path",
+    "exif_boxes",
+    "include_masks",
+)
 _ONLY_FOR_CLASSIFICATION = (
     "first_label",
     "classes",
@@ -23,19 +29,21 @@ class MakeRecordsParams:
     input_dir: str = setting(
         "", "The folder of the images, and of their labels or annotations.", is_path=True
     )
-    output_dir: str = setting("", "Where the shards go, with dataset.json or label_map.pbtxt.", is_path=True)
+    output_dir: str = setting(
+        "", "The folder for the shards, and for dataset.json or label_map.pbtxt.", is_path=True
+    )
     input_format: str = setting(
         "auto",
-        "By default it is told from the files.",
+        "The format of input_dir. By default it is detected from the files.",
         choices=("auto", "class_folders", "idx", "svhn", *DETECTION_FORMATS),
     )
     validation_fraction: float = setting(
         0.1,
-        "The share of each class to hold out, if the input has no validation split.",
+        "The fraction of each class to hold out, if the input has no validation split.",
         minimum=0,
         maximum=0.9,
     )
-    images_per_shard: int = setting(1024, "At most this many in each file.", minimum=1)
+    images_per_shard: int = setting(1024, "The largest number of images in one TFRecord file.", minimum=1)
     random_seed: int = setting(0, "Seeds the split and the order of the records.", minimum=0)
     skip_bad_records: bool = setting(
         False, "Leave out images that are unreadable or wrongly annotated, and report how many there were."
@@ -46,31 +54,41 @@ class MakeRecordsParams:
     )
     classes: tuple[str, ...] = setting((), "Keep only these classes, numbered in this order: cat,dog.")
     train_per_class: int = setting(0, "Keep at most this many training images of a class. 0: all.", minimum=0)
-    validation_per_class: int = setting(0, "The same for validation images.", minimum=0)
+    validation_per_class: int = setting(
+        0, "Keep at most this many validation images of a class. 0: all.", minimum=0
+    )
     l2l_valid_fraction: float = setting(
         0.0,
-        "For L2TL: also write the training images as l2l_train and l2l_valid, with this share of each class "
+        "For L2TL: also write the training images as l2l_train and l2l_valid, with this fraction of each class "
         "in l2l_valid.",
         minimum=0,
         maximum=0.9,
     )
     l2l_valid_per_class: int = setting(
         0,
-        "For L2TL, instead: l2l_train is all the training images, and l2l_valid has up to this many of each "
-        "class, from those that validation_per_class leaves over.",
+        "For L2TL: write all the training images as l2l_train, and as l2l_valid up to this many of each "
+        "class, from the validation images that validation_per_class leaves over.",
         minimum=0,
     )
 
     annotations: str = setting(
-        "", "The COCO file or VOC folder to train on. By default they are found in input_dir.", is_path=True
+        "",
+        "The COCO or CSV file, or the folder of VOC or YOLO files, to train on. "
+        "By default the annotations are found in input_dir.",
+        is_path=True,
     )
-    validation_annotations: str = setting("", "With --annotations: the one to validate on.", is_path=True)
+    validation_annotations: str = setting(
+        "", "The annotations to validate on, if --annotations is given.", is_path=True
+    )
     label_map_path: str = setting("", "Number the boxes' classes by this label map.", is_path=True)
     exif_boxes: str = setting(
         "auto",
         "For a photo with an EXIF orientation: whether its boxes were drawn on it upright or as stored. "
         "auto goes by the annotated width and height.",
         choices=("auto", "upright", "stored"),
+    )
+    include_masks: bool = setting(
+        False, "Store each object's mask too, for Mask R-CNN: from polygons, run lengths or PNG files."
     )
 
     def __post_init__(self) -> None:

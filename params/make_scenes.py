@@ -19,3 +19,6 @@ class MakeScenesParams:
         "", "MNIST-style IDX files to take the objects from, instead of the bundled sample.", is_path=True
     )
     random_seed: int = setting(0, "The same seed gives the same images.", minimum=0)
+    include_masks: bool = setting(
+        False, "Write each object's mask too: as run lengths in COCO's format, and otherwise as PNG files."
+    )

@@ -17,3 +17,4 @@ WEIGHT = "image/object/weight"
 IS_CROWD = "image/object/is_crowd"
 DIFFICULT = "image/object/difficult"
 GROUP_OF = "image/object/group_of"
+MASK = "image/object/mask"  # A PNG for each box, or height x width floats for each.

@@ -16,7 +16,7 @@ from PIL import Image
 
 from estimators.errors import did_you_mean
 from input_pipelines.detection import record_keys as keys
-from input_pipelines.detection.annotations import describe
+from input_pipelines.detection.annotations.boxes import describe
 from input_pipelines.images import decoding, image_files
 from input_pipelines.tfrecord.records import cpu_session
 from params.label_map import LabelMap

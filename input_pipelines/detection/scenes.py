@@ -3,9 +3,7 @@
 import contextlib
 import importlib.resources
 import io
-import json
 from collections.abc import Iterator
-from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
@@ -14,14 +12,15 @@ from estimators import files
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.hooks.progress import Progress
-from input_pipelines.detection.annotations import Box
+from input_pipelines.detection import scene_annotations
+from input_pipelines.detection.annotations.boxes import Box
 from input_pipelines.images import idx_files, labelled_images
 from input_pipelines.images.labelled_images import LabelledImages
 from input_pipelines.images.splits import TRAIN, VALIDATION
 from params.make_scenes import MakeScenesParams
 
-_ITEM_SIDES = (0.28, 0.5)  # As shares of the scene's side.
-_MAX_OVERLAP = 0.1  # The share of the smaller of two boxes that may be inside the other.
+_ITEM_SIDES = (0.28, 0.5)  # As fractions of the scene's side.
+_MAX_OVERLAP = 0.1  # The fraction of the smaller of two boxes that may be inside the other.
 _TRIES = 20  # To find room for an item.
 _INK = 24  # Darker pixels are an item's background.
 
@@ -44,35 +43,21 @@ def make_scenes(settings: MakeScenesParams) -> None:
         for split, count in counts.items():
             if not source.splits.get(split):
                 raise UsageError(f"{input_dir} has no {split} images. Add the train- and t10k- files.")
-            _write_split(files.gfile.join(draft_dir, split), split, count, source, settings)
+            _write_split(draft_dir, split, count, source, settings)
     log.info("Wrote %d train and %d validation scenes to %s", *counts.values(), settings.output_dir)
 
 
 def _write_split(
-    folder: str, split: str, count: int, source: LabelledImages, settings: MakeScenesParams
+    directory: str, split: str, count: int, source: LabelledImages, settings: MakeScenesParams
 ) -> None:
-    files.gfile.makedirs(folder)
-    boxes_by_file = {}
+    writer = scene_annotations.Writer(directory, split, source.class_names, settings)
     with contextlib.closing(Progress(f"{split} scene", count)) as progress:
         for number in range(count):
             # A generator for each scene, so that asking for more scenes leaves the first ones as they were.
             rng = np.random.default_rng([settings.random_seed, split == TRAIN, number])
-            scene, boxes = _scene(_items(source, split, rng), settings, rng)
-            stem, jpeg = f"{split}_{number:05}", io.BytesIO()
-            scene.save(jpeg, "JPEG", quality=95)
-            _write(folder, f"{stem}.jpg", jpeg.getvalue())
-            if settings.annotation_format == "voc":
-                _write(folder, f"{stem}.xml", _voc(f"{stem}.jpg", boxes, settings.image_size))
-            else:
-                boxes_by_file[f"{stem}.jpg"] = boxes
+            writer.add(f"{split}_{number:05}", *_scene(_items(source, split, rng), settings, rng))
             progress.show(number + 1)
-    if boxes_by_file:
-        _write(folder, "annotations.json", _coco(boxes_by_file, source.class_names, settings.image_size))
-
-
-def _write(folder: str, name: str, content: bytes) -> None:
-    with files.gfile.GFile(files.gfile.join(folder, name), "wb") as file:
-        file.write(content)
+    writer.finish()
 
 
 def _items(source: LabelledImages, split: str, rng: np.random.Generator) -> Iterator[tuple[str, Image.Image]]:
@@ -83,11 +68,13 @@ def _items(source: LabelledImages, split: str, rng: np.random.Generator) -> Iter
 
 def _scene(
     items: Iterator[tuple[str, Image.Image]], settings: MakeScenesParams, rng: np.random.Generator
-) -> tuple[Image.Image, list[Box]]:
+) -> tuple[Image.Image, list[Box], Image.Image]:
+    """Returns a picture, its boxes, and an image in which the pixels of the nth box's item are n."""
     side = settings.image_size
     corners = Image.fromarray(rng.integers(0, 70, (3, 3, 3), np.uint8))
     scene = corners.resize((side, side), Image.Resampling.BILINEAR)
     boxes: list[Box] = []
+    instances = Image.new("L", scene.size)
     for _ in range(rng.integers(1, settings.max_items + 1)):
         name, item = next(items)
         item_side = round(side * rng.uniform(*_ITEM_SIDES))
@@ -99,53 +86,11 @@ def _scene(
             if all(_overlap(box, other) <= _MAX_OVERLAP for other in boxes):
                 scene.paste(tuple(rng.integers(180, 256, 3).tolist()), (left, top), ink)
                 boxes.append(box)
+                instances.paste(len(boxes), (left, top), ink.point(lambda value: 255 * bool(value)))
                 break
-    return scene, boxes
+    return scene, boxes, instances
 
 
 def _overlap(first: Box, second: Box) -> float:
     starts, ends = np.split(np.array([first.edges, second.edges]), 2, axis=1)
     return (ends.min(axis=0) - starts.max(axis=0)).clip(0).prod() / (ends - starts).prod(axis=1).min()
-
-
-def _coco(boxes_by_file: dict[str, list[Box]], class_names: list[str], side: int) -> bytes:
-    images = []
-    annotations: list[dict[str, object]] = []
-    for image_id, (file_name, boxes) in enumerate(boxes_by_file.items(), 1):
-        images.append({"id": image_id, "file_name": file_name, "width": side, "height": side})
-        for name, (top, left, bottom, right), *_ in boxes:
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": class_names.index(name) + 1,
-                    "bbox": [left, top, right - left, bottom - top],
-                    "area": (right - left) * (bottom - top),
-                    "iscrowd": 0,
-                }
-            )
-    categories = [{"id": id_, "name": name} for id_, name in enumerate(class_names, 1)]
-    return json.dumps({"categories": categories, "images": images, "annotations": annotations}).encode()
-
-
-def _voc(file_name: str, boxes: list[Box], side: int) -> bytes:
-    def add(parent: ElementTree.Element, tag: str, **texts: object) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for key, text in texts.items():
-            ElementTree.SubElement(element, key).text = str(text)
-        return element
-
-    root = ElementTree.Element("annotation")
-    add(root, "filename").text = file_name
-    add(root, "size", width=side, height=side, depth=3)
-    for name, (top, left, bottom, right), *_ in boxes:
-        add(
-            add(root, "object", name=name, difficult=0),
-            "bndbox",
-            xmin=left,
-            ymin=top,
-            xmax=right,
-            ymax=bottom,
-        )
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8") + b"\n"

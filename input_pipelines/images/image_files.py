@@ -81,6 +81,15 @@ def read_image(path: str, mode: str) -> Image.Image:
         return _converted(image, mode)
 
 
+def read_values(path: str) -> np.ndarray:
+    """Returns a mask's [height, width] integers: its palette indices, greys or colors. Black is 0."""
+    with _opened(path) as (image, _):
+        if len(image.getbands()) == 1:
+            return np.asarray(image).astype(np.int32)
+        rgba = np.asarray(image.convert("RGBA")).astype(np.int32)
+        return rgba[..., :3] @ np.array([1 << 16, 1 << 8, 1], np.int32) * (rgba[..., 3] > 0)
+
+
 def read_jpeg(path: str) -> Jpeg:
     """Returns any image as an upright JPEG. One that is such a JPEG already keeps its bytes."""
     with _opened(path) as (image, data):

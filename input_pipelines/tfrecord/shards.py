@@ -42,7 +42,7 @@ class Shard:
 
 def find(data_dir: str, split: str) -> list[Shard]:
     """Returns the files `<split>-*`, in order."""
-    if not files.gfile.isdir(data_dir):
+    if not (files.gfile.exists(data_dir) and files.gfile.isdir(data_dir)):
         raise UsageError(f"data_dir is {data_dir}, which is not a directory. Give the folder of the shards.")
     everything = files.names_in(data_dir)
     names = [name for name in everything if name.startswith(f"{split}-") and not _NOT_A_SHARD.search(name)]

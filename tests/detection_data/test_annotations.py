@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from bin import make_records, make_scenes
 from estimators import UsageError
-from input_pipelines.detection import coco_json
+from input_pipelines.detection.annotations import coco_json
 from params import label_map
 from tests.inputs.test_make_records import idx
 from tests.support.images import encode, read_split, write_file
@@ -260,7 +260,7 @@ def test_a_bad_annotation_is_named_or_skipped(tmp_path, capsys, message):
     ("content", "flags", "message"),
     [
         ({"a.json": json.dumps(coco("a.jpg"))[:-9]}, [], "a.json is not valid JSON"),
-        ({"a.json": '{"images": [{"a":' + "[" * 99_999}, [], "limit of 50 levels"),
+        ({"a.json": '{"images": [{"a":' + "[" * 99_999}, [], "nested too deeply"),
         ({"a.json": {"images": [{"id": 1}, {"id": 1}]}}, [], 'entry 2 of "images" has the id'),
         ({"a.json": {"images": [{"id": 1}]}}, [], 'no "categories"'),
         ({"a.json": coco("a.jpg") | {"annotations": []}}, [], "hold no boxes"),
@@ -278,6 +278,7 @@ def test_a_wrong_input_is_explained(tmp_path, content, flags, message):
 
 
 KEYS = ["id", "image_id", "category_id", "bbox", "name", "file_name", "width", "height", "area", "iscrowd"]
+KEYS += ["segmentation", "size", "counts"]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 2) | st.floats(0, 1e308) | st.text(max_size=2),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=2),
@@ -291,7 +292,7 @@ def test_any_value_in_a_coco_file_is_read_or_refused(tmp_path_factory, section, 
     content[section] = [content[section][0] | {key: value}] if key else value
     path = write_file(tmp_path_factory.getbasetemp() / "any.json", json.dumps(content).encode())
     try:
-        images, _ = coco_json.read(str(path))
+        images, _ = coco_json.read(str(path), with_masks=True)
     except UsageError:
         return
     assert all(image.problem or {box.class_name for box in image.boxes} <= {"cat", "dog"} for image in images)

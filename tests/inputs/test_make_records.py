@@ -193,3 +193,12 @@ def test_a_file_name_that_is_not_utf_8_is_named(tmp_path):
     write_file(next(photos.iterdir()) / "caf\udce9.png", b"")
     with pytest.raises(UsageError, match=r"not UTF-8: 'caf\\xe9.png'"):
         make(photos, tmp_path / "out")
+
+
+def test_an_oversized_list_of_class_names_is_refused_without_reading_it(tmp_path):
+    write_file(tmp_path / "train-images-idx3-ubyte", idx(np.zeros((1, 4, 4), np.uint8)))
+    write_file(tmp_path / "train-labels-idx1-ubyte", idx(np.uint8([0])))
+    with open(tmp_path / "class_names.txt", "wb") as file:
+        file.truncate(1 << 40)  # Sparse, and more than any memory.
+    with pytest.raises(UsageError, match=r"class_names.txt is over the limit"):
+        idx_files.read(str(tmp_path))

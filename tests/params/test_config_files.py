@@ -50,15 +50,16 @@ def alias_bomb():
         (b"a: " + b"[" * 100_000, "limit of 50 levels"),
         (alias_bomb(), "limit of 100,000 values"),
         (b"a: &a [*a]", "inside its own value"),
+        (b'{"a": "\\ud83d"}', "half of a character"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_and_oversized_files_are_refused(read, data, message):
     with pytest.raises(UsageError, match=message):
         read(data)
 
 
-KEYS = st.text("abc_ é", min_size=1, max_size=5)
+KEYS = st.text("abc_ é\U0001f468", min_size=1, max_size=5)
 VALUES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | KEYS
 
 

@@ -63,8 +63,8 @@ def _folder_split(path: str) -> str | None:
 
 
 def _tails(path: str) -> list[str]:
-    """Longest first, and without case, the extension or the folders that only say a file's kind."""
-    *folders, name = re.split(r"[/\\]", unicodedata.normalize("NFC", path).lower())
-    parts = [folder for folder in folders if not _KIND_FOLDER.fullmatch(folder)][-_MAX_FOLDERS:]
+    """Returns a path's tails, longest first, without case, the extension or folders such as `images`."""
+    *parents, name = re.split(r"[/\\]", unicodedata.normalize("NFC", path).lower())
+    parts = [folder for folder in parents if not _KIND_FOLDER.fullmatch(folder)][-_MAX_FOLDERS:]
     parts.append(os.path.splitext(name)[0] if folders.is_image_name(name) else name)
     return ["/".join(parts[start:]) for start in range(len(parts))]

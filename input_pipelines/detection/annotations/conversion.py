@@ -1,8 +1,9 @@
 """From annotated images to detection records and a label map."""
 
 import collections
+import dataclasses
 import hashlib
-import os
+import itertools
 import random
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +13,12 @@ import tensorflow as tf
 
 from estimators import files
 from estimators.console import log, printable
-from estimators.errors import UsageError, did_you_mean, first_few
+from estimators.errors import UsageError, first_few
 from estimators.hooks import bad_records
-from input_pipelines.detection import annotation_folder, annotations
 from input_pipelines.detection import record_keys as keys
-from input_pipelines.detection.annotation_folder import AnnotatedImages
-from input_pipelines.detection.annotations import AnnotatedImage
-from input_pipelines.images import image_files
+from input_pipelines.detection.annotations import boxes, classes, folder, masks
+from input_pipelines.detection.annotations.boxes import AnnotatedImage
+from input_pipelines.images import folders, image_files
 from input_pipelines.images.labelled_images import Item
 from input_pipelines.images.splits import TRAIN, VALIDATION, hold_out
 from input_pipelines.tfrecord import shard_writer
@@ -26,18 +26,17 @@ from params import label_map, text_proto
 from params.label_map import LabelMap
 from params.make_records import MakeRecordsParams
 
-_MAX_UNUSED_IDS = 100  # Each costs the model an output for every anchor. COCO has 10.
-
 
 def write(input_format: str, settings: MakeRecordsParams) -> None:
+    """Writes the shards and the label map, all or none, and reports on the classes."""
     map_path = files.gfile.join(settings.output_dir, label_map.FILE_NAME)
     given_map = label_map.load(settings.label_map_path) if settings.label_map_path else None
-    source = annotation_folder.read(input_format, settings)
+    source = folder.read(input_format, settings)
     images = [image for split in source.splits.values() for image in split]
     if given_map:
-        _mark_unknown_classes(images, given_map)
+        classes.match_label_map(images, given_map)
     _refuse_problems(images, settings)
-    labels = given_map or label_map.from_names(_numbered_classes(source))
+    labels = given_map or label_map.from_names(classes.numbered(images, source.category_ids))
     map_text = text_proto.read_text(labels.path) if given_map else label_map.to_text(labels.categories)
     if files.gfile.exists(map_path) and text_proto.read_text(map_path) != map_text:
         raise UsageError(
@@ -53,27 +52,21 @@ def write(input_format: str, settings: MakeRecordsParams) -> None:
         counts = shard_writer.write_splits(draft_dir, splits, serializer, settings)
         files.write_atomically(files.gfile.join(draft_dir, label_map.FILE_NAME), map_text.encode())
     serializer.report()
+    box_counts = {split: serializer.class_counts(splits[split]) for split in counts}
+    classes.report(labels, box_counts)
+    if not given_map:
+        classes.warn_of_near_twins(sum(box_counts.values(), collections.Counter()))
     sizes = " and ".join(f"{count} {split}" for split, count in counts.items())
     log.info("Wrote %s images to %s. For the pipeline config:", sizes, settings.output_dir)
     log.info('  num_classes: %d\n  label_map_path: "%s"', labels.max_id, map_path)
     for split in counts:
         log.info('  input_path: "%s"', files.gfile.join(settings.output_dir, f"{split}-*"))
-
-
-def _mark_unknown_classes(images: list[AnnotatedImage], labels: LabelMap) -> None:
-    names = {box.class_name for image in images for box in image.boxes}
-    problems = {
-        name: f"has the class {name!r}, which {labels.path} lacks.{did_you_mean(name, labels.ids_by_text)}"
-        for name in names
-        if not labels.ids_by_text.get(name)
-    }
-    for image in images:
-        unknown = (problems[box.class_name].rstrip(".") for box in image.boxes if box.class_name in problems)
-        image.problem = image.problem or next(unknown, "")
+    if settings.include_masks:
+        log.info("  load_instance_masks: true\n  mask_type: PNG_MASKS")
 
 
 def _refuse_problems(images: list[AnnotatedImage], settings: MakeRecordsParams) -> None:
-    """What the annotations alone show is reported before any image is read."""
+    """Reports what the annotations alone show, before any image is read."""
     bad = [image for image in images if image.problem]
     has_boxes = any(image.boxes for image in images if not image.problem)
     if bad and not (settings.skip_bad_records and has_boxes):
@@ -81,20 +74,6 @@ def _refuse_problems(images: list[AnnotatedImage], settings: MakeRecordsParams) 
         raise bad_records.bad_record_error(f"{bad[0].where} {bad[0].problem}{others}", can_skip=has_boxes)
     if not has_boxes:
         raise UsageError(f"The annotations for {settings.input_dir} hold no boxes. Are they the right files?")
-
-
-def _numbered_classes(source: AnnotatedImages) -> dict[int, str]:
-    """Keeps COCO's ids where it can, since checkpoints and other label maps go by them."""
-    if not source.category_ids:
-        usable = (image for images in source.splits.values() for image in images if not image.problem)
-        return dict(enumerate(sorted({box.class_name for image in usable for box in image.boxes}), 1))
-    names = {int(id_): name for name, id_ in source.category_ids.items() if id_.isdecimal() and len(id_) < 10}
-    if len(names) < len(source.category_ids) or max(names) > len(names) + _MAX_UNUSED_IDS:
-        log.info("The category ids clash, are far apart or are not numbers; numbering the classes from 1.")
-        return dict(enumerate(source.category_ids, 1))
-    if 0 in names:
-        log.info("The category ids start at 0, which a label map keeps for the background; adding 1 to each.")
-    return {id_ + (0 in names): name for id_, name in names.items()}
 
 
 def _splits(
@@ -127,12 +106,14 @@ class _Serializer:
         self._labels, self._settings = labels, settings
         self._clipped: list[str] = []
         self._empty: list[str] = []
+        self._class_names: dict[int, list[str]] = {}  # Of the stored boxes, by the image's id().
 
     def __call__(self, image: AnnotatedImage) -> bytes:
         if image.problem:
             raise image_files.BadImageError(f"{image.where} {image.problem}")
         jpeg = image_files.read_jpeg(image.path)
-        given = np.reshape(annotations.normalised_edges(image, jpeg, self._settings.exif_boxes), (-1, 4))
+        frame = boxes.frame_of(image, jpeg, self._settings.exif_boxes)
+        given = np.reshape(list(map(frame.upright_edges, boxes.pixel_edges(image, frame))), (-1, 4))
         edges = given.clip(0, 1).astype(np.float32)
         has_area = (edges[:, 2] > edges[:, 0]) & (edges[:, 3] > edges[:, 1])
         width, height = jpeg.size
@@ -140,30 +121,38 @@ class _Serializer:
         overshoot = np.abs(given - edges) * [height, width, height, width]
         self._clipped += [image.path] * int((overshoot > 1.01).any(axis=1).sum())
         self._empty += [image.path] * int((~has_area).sum())
-        boxes, edges = [box for box, keep in zip(image.boxes, has_area, strict=True) if keep], edges[has_area]
+        kept, edges = list(itertools.compress(image.boxes, has_area)), edges[has_area]
+        pngs = {}
+        if self._settings.include_masks:
+            pngs[keys.MASK] = masks.as_pngs(dataclasses.replace(image, boxes=kept), frame) if kept else []
+        self._class_names[id(image)] = [box.class_name for box in kept]
         box_areas = (edges[:, 2:] - edges[:, :2]).prod(axis=1) * width * height
-        name = os.path.relpath(image.path, self._settings.input_dir).replace(os.sep, "/")
+        name = folders.relative(image.path, self._settings.input_dir)
         return _example(
             texts={
+                **pngs,
                 keys.IMAGE: [jpeg.data],
                 keys.FORMAT: ["jpeg"],
                 keys.SOURCE_ID: [image.source_id or name],
                 keys.FILENAME: [name],
                 keys.SHA256: [hashlib.sha256(jpeg.data).hexdigest()],
-                keys.CLASS_TEXT: [box.class_name for box in boxes],
+                keys.CLASS_TEXT: [box.class_name for box in kept],
             },
             integers={
                 keys.HEIGHT: [height],
                 keys.WIDTH: [width],
-                keys.CLASS_LABEL: [self._labels.ids_by_text[box.class_name] for box in boxes],
-                keys.IS_CROWD: [int(box.is_crowd) for box in boxes],
-                keys.DIFFICULT: [int(box.is_difficult) for box in boxes],
+                keys.CLASS_LABEL: [self._labels.ids_by_text[box.class_name] for box in kept],
+                keys.IS_CROWD: [int(box.is_crowd) for box in kept],
+                keys.DIFFICULT: [int(box.is_difficult) for box in kept],
             },
             floats={
                 **dict(zip(keys.EDGES, edges.T.tolist(), strict=True)),
-                keys.AREA: [box.area or area for box, area in zip(boxes, box_areas.tolist(), strict=True)],
+                keys.AREA: [box.area or area for box, area in zip(kept, box_areas.tolist(), strict=True)],
             },
         )
+
+    def class_counts(self, images: list[AnnotatedImage]) -> classes.Counts:
+        return collections.Counter(name for image in images for name in self._class_names.get(id(image), ()))
 
     def report(self) -> None:
         for paths, message in (

@@ -1,0 +1,1 @@
+"""From COCO, VOC, CSV and YOLO annotations to detection records."""
