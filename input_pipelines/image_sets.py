@@ -36,7 +36,7 @@ def open_set(settings: ImageSetParams, for_training: bool = True) -> DataSet:
 def _source(settings: ImageSetParams, for_training: bool) -> ImageSource:
     if named_records.is_name(settings.dataset):
         return named_records.source(settings, for_training)
-    if files.gfile.isdir(settings.dataset):
+    if files.is_directory(settings.dataset):
         return image_folder.source(settings, for_training)
     raise UsageError(
         f"dataset is {settings.dataset!r}, which is neither a folder nor the name of a data set."

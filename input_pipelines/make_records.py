@@ -27,7 +27,7 @@ _READERS = {"class_folders": class_folders.read, "idx": idx_files.read, "svhn": 
 def make_records(settings: MakeRecordsParams) -> None:
     """Writes ImageNet-format shards and a `dataset.json`, or detection shards and a label map."""
     shard_writer.refuse_existing(settings.output_dir)
-    if not files.gfile.isdir(settings.input_dir):
+    if not files.is_directory(settings.input_dir):
         raise UsageError(
             f"input_dir is {settings.input_dir}, which is not a directory. Give the folder of the images."
         )

@@ -59,8 +59,8 @@ class MakeRecordsParams:
     )
     l2l_valid_fraction: float = setting(
         0.0,
-        "For L2TL: also write the training images as l2l_train and l2l_valid, with this fraction of each class "
-        "in l2l_valid.",
+        "For L2TL: also write the training images as l2l_train and l2l_valid, with this fraction of each "
+        "class in l2l_valid.",
         minimum=0,
         maximum=0.9,
     )

@@ -91,7 +91,7 @@ def find_records(patterns: Iterable[str]) -> list[str]:
     """Returns the files that paths, patterns and folders stand for. Each must match something."""
     paths = []
     for pattern in map(os.path.expanduser, patterns):
-        if files.gfile.isdir(pattern):
+        if files.is_directory(pattern):
             names = filter(shards.is_record_name, folders.visible_names(pattern))
             found = [files.gfile.join(pattern, name) for name in names]
         elif files.gfile.exists(pattern):

@@ -43,7 +43,7 @@ def expand(locations: Iterable[str]) -> list[str]:
     """Returns the images that files, folders and patterns stand for, perhaps listed with commas."""
     paths = []
     for location in map(os.path.expanduser, locations):
-        if files.gfile.isdir(location):
+        if files.is_directory(location):
             found = list(filter(is_image_name, walk(location)))
         elif files.gfile.exists(location):
             found = [location]

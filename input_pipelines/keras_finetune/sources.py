@@ -43,7 +43,7 @@ def find(
     skip_bad_records: bool = False,
 ) -> Data:
     """Lists the files, and checks the class of each image. Nothing is decoded."""
-    if dataset_dir and not files.gfile.isdir(dataset_dir):
+    if dataset_dir and not files.is_directory(dataset_dir):
         raise UsageError(
             f"dataset_dir is {dataset_dir}, which is not a directory. "
             "A relative path starts from the working directory."

@@ -69,8 +69,8 @@ def find(settings: SharedParams, setting: str) -> DataSet:
     if not own:
         raise UsageError(f"--{setting} must be given: a folder from bin.make_records.")
     may_be_in_data_dir = name.lower() in _ORIGINAL_NAMES or name in num_classes_map
-    if not files.gfile.isdir(own) and not (
-        may_be_in_data_dir and settings.data_dir and files.gfile.isdir(settings.data_dir)
+    if not files.is_directory(own) and not (
+        may_be_in_data_dir and settings.data_dir and files.is_directory(settings.data_dir)
     ):
         raise UsageError(
             f"{setting} is {name!r}, but {own} is not a directory. Give the folder of the shards."

@@ -29,7 +29,7 @@ def reader_params(num_parallel_calls: int, skip_bad_records: bool = False) -> Re
 def folder_of(data_dir: str, dataset_name: str) -> str:
     """Returns the folder of a data set's shards: the one of its name, or else `data_dir` itself."""
     own = files.gfile.join(data_dir, dataset_name)
-    return own if dataset_name and files.gfile.isdir(own) else data_dir
+    return own if dataset_name and files.is_directory(own) else data_dir
 
 
 def first_label_in(folder: str, is_source: bool) -> int:

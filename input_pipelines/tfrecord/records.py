@@ -127,8 +127,7 @@ def _placed_records(path: tf.Tensor, compression: tf.Tensor, buffer_bytes: int) 
         is_damaged = tf.not_equal(number, expected)
         return expected + 1, (is_damaged | ~is_end, (where, tf.where_v2(is_damaged, _DAMAGED, ""), data))
 
-    placed = numbered.scan(tf.constant(0, tf.int64), place)
-    return placed.filter(lambda keep, record: keep).map(lambda keep, record: record)
+    return _kept(numbered.scan(tf.constant(0, tf.int64), place))
 
 
 def _parsed(records: Dataset, parse: Parser, at_once: int) -> Dataset:
@@ -163,8 +162,13 @@ def _parsed(records: Dataset, parse: Parser, at_once: int) -> Dataset:
     survivors = (
         records.map(with_stand_in).unbatch().map(attempt, 2 * at_once, deterministic=True).ignore_errors()
     )
-    chosen = survivors.scan(False, choose)
-    return chosen.filter(lambda keep, result: keep).map(lambda keep, result: result)
+    return _kept(survivors.scan(False, choose))
+
+
+def _kept(pairs: Dataset) -> Dataset:
+    """Turns (keep, value) pairs into the values to keep. AutoGraph warns of two such lambdas on one line."""
+    kept = pairs.filter(lambda keep, value: keep)
+    return kept.map(lambda keep, value: value)
 
 
 def _blank(tensor: tf.Tensor) -> tf.Tensor:

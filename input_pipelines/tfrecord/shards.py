@@ -22,6 +22,7 @@ _CHECKED_SHARDS = 16
 _NOT_A_SHARD = re.compile(r"\.(json|txt|csv|md5|sha256|idx|index|tmp[0-9a-f]*)$|-idx\d-ubyte")
 _NUMBERED = re.compile(r"(.*)-\d+-of-(\d+)(.*)")
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+_PLAIN_HEADER_LIKE_GZIP = bytes.fromhex("1f8b080000000000d09184ea")  # The length 559,903 and its checksum.
 _MAX_BYTES_TO_COUNT = 1 << 30
 _EVEN_SIZES = 0.25  # Shards within this fraction of the mean size are taken to hold equally many records.
 
@@ -42,7 +43,7 @@ class Shard:
 
 def find(data_dir: str, split: str) -> list[Shard]:
     """Returns the files `<split>-*`, in order."""
-    if not (files.gfile.exists(data_dir) and files.gfile.isdir(data_dir)):
+    if not files.is_directory(data_dir):
         raise UsageError(f"data_dir is {data_dir}, which is not a directory. Give the folder of the shards.")
     everything = files.names_in(data_dir)
     names = [name for name in everything if name.startswith(f"{split}-") and not _NOT_A_SHARD.search(name)]
@@ -97,12 +98,11 @@ def _compression(path: str) -> str:
     with _reading(path), files.gfile.GFile(path, "rb") as file:
         start = file.read(32)
     text_files.refuse_lfs_pointer(start, path)
-    # A plain file starts with its first record's length in 8 bytes, which may happen to spell either mark.
-    may_be_plain = start[4:8] == bytes(4)
-    if start.startswith(_GZIP_MAGIC):
-        return "" if may_be_plain and next(Shard(path, 0, "").records(), None) is not None else "GZIP"
-    is_zlib = start[0] & 0x8F == 8 and int.from_bytes(start[:2], "big") % 31 == 0  # RFC 1950's header.
-    return "ZLIB" if is_zlib and not may_be_plain else ""
+    if start.startswith(_GZIP_MAGIC) and not start.startswith(_PLAIN_HEADER_LIKE_GZIP):
+        return "GZIP"
+    # A plain file starts with its first record's length in 8 bytes, which may spell RFC 1950's header too.
+    is_zlib = start[0] & 0x8F == 8 and int.from_bytes(start[:2], "big") % 31 == 0
+    return "ZLIB" if is_zlib and any(start[4:8]) else ""
 
 
 @contextlib.contextmanager

@@ -155,7 +155,7 @@ def _files_at(location: str) -> Iterable[str]:
             f"There are no annotations at {location}. "
             "Give a COCO or CSV file, or a folder of VOC or YOLO files."
         )
-    return folders.walk(location) if files.gfile.isdir(location) else [location]
+    return folders.walk(location) if files.is_directory(location) else [location]
 
 
 def _within(root: str, path: str) -> str:

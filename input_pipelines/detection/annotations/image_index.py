@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from estimators import files
 from estimators.errors import first_few
+from input_pipelines.images import folders
 from input_pipelines.images.splits import TEST, TRAIN, VALIDATION, split_in
 
 _MAX_FOLDERS = 16
