@@ -51,16 +51,18 @@ class _Job:
 
 
 def _job(tune: bool, records: str, model_dir: str) -> _Job:
-    from bin.programs import inception_modes
+    from bin.common.command_line import CommandLine
+    from bin.programs.inception.program import Inception
     from input_pipelines.imagenet import InputPipeline
 
     settings = InceptionParams(
         tune=tune,
+        model_dir=model_dir,
         train_batch_size=workloads.BATCH_SIZE,
         eval_batch_size=_EVAL_BATCH_SIZE,
         eval_total_size=_EVAL_BATCHES * _EVAL_BATCH_SIZE,
     )
-    estimator = inception_modes.make_estimator(settings, estimators.Device(), model_dir)
+    estimator = Inception(CommandLine(settings, {}, estimators.Device())).estimator
     return _Job(estimator, InputPipeline(True, records).input_fn, InputPipeline(False, records).input_fn)
 
 

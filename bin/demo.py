@@ -1,6 +1,6 @@
 """Trains Inception v4 from scratch on a bundled sample of Fashion-MNIST, on this machine.
 
-    python -m bin.demo
+    tf1-estimators demo
 
 It makes records, trains, evaluates, exports, predicts from the export, and draws the predictions.
 """
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.path.join(settings.output_dir, name) for name in ("records", "model", "export", "predictions.png")
     )
     device_flags.load_tensorflow(settings)
-    from bin.programs import prediction_sheet
+    from bin.programs.inception import prediction_sheet
     from estimators import files
 
     if not files.gfile.exists(os.path.join(records, dataset_info.FILE_NAME)):
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _announced(command: str, **values: object) -> list[str]:
     """Shows the command that a user would type for this stage, and returns its arguments."""
     arguments = [f"--{name}={value}" for name, value in values.items()]
-    log.info("\n$ python -m bin.%s %s", command, shlex.join(arguments))
+    log.info("\n$ tf1-estimators %s %s", command, shlex.join(arguments))
     return arguments
 
 

@@ -1,6 +1,6 @@
 """Draws what a LAG run makes of some test images.
 
-    python -m bin.lag_candidates --ckpt=<run directory> --samples=0,3-7 --save_to=grid.png
+    tf1-estimators lag_candidates --ckpt=<run directory> --samples=0,3-7 --save_to=grid.png
 
 Each row has the original, the low-resolution input, and --ncand outputs with more and more noise.
 """

@@ -1,6 +1,6 @@
 """Scores a LAG run on every test image, beside pixel repetition and bicubic enlargement.
 
-    python -m bin.lag_evaluate --ckpt=<run directory>
+    tf1-estimators lag_evaluate --ckpt=<run directory>
 
 It prints the three RMSEs, in levels of 255, as a JSON line, and adds it to the run's eval_results.jsonl.
 """

@@ -1,9 +1,9 @@
 """Trains LAG, a super-resolution model that grows from 2x to --scale.
 
-    python -m bin.lag_main --dataset=photos --image_size=64 --scale=4
-    python -m bin.lag_main --dataset=celeba128 --data_dir=records --scale=8
+    tf1-estimators lag_main --dataset=photos --image_size=64 --scale=4
+    tf1-estimators lag_main --dataset=celeba128 --data_dir=records --scale=8
 
-It prints the run directory, which bin.lag_evaluate and bin.lag_candidates take as --ckpt.
+It prints the run directory, which lag_evaluate and lag_candidates take as --ckpt.
 Running a command again resumes it.
 """
 

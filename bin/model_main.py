@@ -1,7 +1,7 @@
 """Trains, evaluates and exports an object detector from a pipeline.config, on this machine.
 
-    python -m bin.model_main --pipeline_config_path=ssd.config --model_dir=run
-    python -m bin.model_main --pipeline_config_path=ssd.config --model_dir=scores --checkpoint_dir=run
+    tf1-estimators model_main --pipeline_config_path=ssd.config --model_dir=run
+    tf1-estimators model_main --pipeline_config_path=ssd.config --model_dir=scores --checkpoint_dir=run
 
 Running a command again resumes it. With --checkpoint_dir, it only evaluates.
 """
@@ -9,28 +9,19 @@ Running a command again resumes it. With --checkpoint_dir, it only evaluates.
 from collections.abc import Sequence
 
 import estimators
-from bin.common import device_flags, flags
+from bin.common import command_line
 from bin.programs.detection import planning
 from params.detection.flags import ModelMainParams
 
-_EVAL_NAME_IN_TRAINING = "0"  # The original numbers its eval specs.
-
 
 def main(argv: Sequence[str] | None = None) -> None:
-    settings = ModelMainParams(
-        **flags.parse(ModelMainParams, argv, __doc__, required=("pipeline_config_path",))
-    )
-    plan = planning.make(settings, trains=not settings.checkpoint_dir, evaluates=True)
+    command = command_line.parse(ModelMainParams, argv, __doc__, required=("pipeline_config_path",))
+    plan = planning.make(command.flags, trains=not command.flags.checkpoint_dir, evaluates=True)
 
-    device_flags.load_tensorflow(settings)
-    from bin.programs.detection.program import Job
+    command.load_tensorflow()
+    from bin.programs.detection.program import LocalDetection
 
-    job = Job(plan, estimators.Device())
-    if settings.checkpoint_dir:
-        job.evaluate(settings.checkpoint_dir, named=not settings.run_once)
-    else:
-        has_trained = job.train(_EVAL_NAME_IN_TRAINING)
-        job.export(even_if_done=has_trained)
+    LocalDetection(command, plan).run()
 
 
 if __name__ == "__main__":

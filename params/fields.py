@@ -8,7 +8,7 @@ import os
 import reprlib
 import types
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from estimators.errors import UsageError, did_you_mean
@@ -16,6 +16,7 @@ from estimators.errors import UsageError, did_you_mean
 T = TypeVar("T")
 
 _ADDED_BY_TPU_ESTIMATOR = ("batch_size", "context", "use_tpu")
+_RESUME_RULES = (None, "fixed", "always", "in_training", "in_eval")
 _BOOLEANS = {
     "true": True,
     "yes": True,
@@ -35,17 +36,60 @@ _KIND_NAMES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Rules:
-    """What `setting` records about a field."""
+class Bounds:
+    """The range of a number. `above` excludes its value; the other two include theirs."""
+
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    above: float = -math.inf
+
+    def complaint(self, value: float) -> str | None:
+        """Returns what `value` would have to be, or None if it is in range."""
+        if value < self.minimum:
+            return f"at least {self.minimum:,.15g}"
+        if value <= self.above:
+            return f"above {self.above:,.15g}"
+        return f"at most {self.maximum:,.15g}" if value > self.maximum else None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rules(Bounds):
+    """What `setting` records about a field.
+
+    Attributes:
+        help: Its entry in `--help`. It has to make sense without its neighbours.
+        choices: The values that a string may have, in any case of letters.
+        aliases: Other names for the flag and the key.
+        is_path: Whether `~` is expanded.
+        is_flag: False for a key that only a `model_fn`'s params or a file may have.
+        modes: The modes in which it takes effect; empty for all. In any other it is refused.
+        only_warns: Outside `modes`, log a warning in place of the refusal.
+        needed_in: The modes that cannot run without it.
+        unless: Given all the settings, tells whether those modes can do without it after all.
+        resume: When the checkpoint's value is the default: `always`, `in_training` or `in_eval`.
+            `fixed` is `always`, and refuses another value.
+        affects_metrics: Whether a change makes an evaluated checkpoint count as new.
+        sharded_in: For a batch size, the modes in which a TPU's cores split it.
+        variant: In a program with several networks, the only one that reads it.
+    """
 
     help: str
     choices: Sequence[str] = ()
-    minimum: float | None = None
-    above: float | None = None
-    maximum: float | None = None
     aliases: Sequence[str] = ()
     is_path: bool = False
     is_flag: bool = True
+    modes: Sequence[str] = ()
+    only_warns: bool = False
+    needed_in: Sequence[str] = ()
+    unless: Callable[[Any], object] = lambda settings: False
+    resume: str | None = None
+    affects_metrics: bool = False
+    sharded_in: Sequence[str] = ()
+    variant: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.resume not in _RESUME_RULES:
+            raise ValueError(f"resume is {self.resume!r}; it must be one of {_RESUME_RULES}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,11 +104,23 @@ class Field:
 
 def setting(default: Any, help: str, **rules: Any) -> Any:
     """Declares a dataclass field. The keywords are those of `Rules`."""
-    return dataclasses.field(default=default, metadata={"rules": Rules(help, **rules)})
+    return dataclasses.field(default=default, metadata={"rules": Rules(help=help, **rules)})
+
+
+def like(cls: type, name: str, **changes: Any) -> Any:
+    """Declares a field as `cls` declares `name`, but for `changes` to its `default` or its `Rules`."""
+    field = fields_of(cls)[name]
+    default = changes.pop("default", field.default)
+    return dataclasses.field(default=default, metadata={"rules": dataclasses.replace(field.rules, **changes)})
+
+
+def fields_of(cls: type) -> dict[str, Field]:
+    """Returns the fields of a dataclass of `setting`s, by name."""
+    return _cached_fields_of(cls)
 
 
 @functools.cache
-def fields_of(cls: type) -> dict[str, Field]:
+def _cached_fields_of(cls: type) -> dict[str, Field]:
     hints = typing.get_type_hints(cls)
     fields = {}
     for declared in dataclasses.fields(cls):
@@ -78,9 +134,15 @@ def fields_of(cls: type) -> dict[str, Field]:
     return fields
 
 
+def field_named(cls: type, name: str) -> Field | None:
+    """Returns the field that has this name or alias."""
+    fields = fields_of(cls).values()
+    return next((field for field in fields if name in (field.name, *field.rules.aliases)), None)
+
+
 def from_params(cls: type[T], params: Mapping[str, Any] | None) -> T:
     """Builds settings from a `model_fn`'s params. Missing keys get defaults; unknown keys are refused."""
-    known = fields_of(typing.cast(type, cls))
+    known = fields_of(cls)
     ours = {
         key: value
         for key, value in (params or {}).items()
@@ -112,27 +174,30 @@ def _convert(field: Field, raw: Any) -> Any:
     return tuple(_convert_one(field, item) for item in items)
 
 
-def _convert_one(field: Field, raw: Any) -> Any:
-    def refuse(wanted: str) -> typing.NoReturn:
-        raise UsageError(
-            f"{field.name} is {raw if isinstance(raw, float) else reprlib.repr(raw)}; it must be {wanted}."
-        )
-
+def converted(kind: type, raw: Any, name: str) -> Any:
+    """Returns `raw` as a bool, int, float or str, as a flag's value is converted. `name` is for the error."""
     try:
-        value = _as_kind(field.kind, raw)
+        return _as_kind(kind, raw)
     except (ArithmeticError, KeyError, TypeError, ValueError):
-        refuse(_KIND_NAMES[field.kind])
-    rules = field.rules
+        raise _refusal(name, raw, _KIND_NAMES[kind]) from None
+
+
+def _convert_one(field: Field, raw: Any) -> Any:
+    value, rules = converted(field.kind, raw, field.name), field.rules
     if rules.choices:
         matches = [choice for choice in rules.choices if choice.lower() == value.strip().lower()]
-        return matches[0] if matches else refuse(f"one of {', '.join(rules.choices)}")
-    if rules.minimum is not None and value < rules.minimum:
-        refuse(f"at least {rules.minimum}")
-    if rules.above is not None and value <= rules.above:
-        refuse(f"above {rules.above}")
-    if rules.maximum is not None and value > rules.maximum:
-        refuse(f"at most {rules.maximum}")
+        if not matches:
+            raise _refusal(field.name, raw, f"one of {', '.join(rules.choices)}")
+        return matches[0]
+    if field.kind in (int, float) and (wanted := rules.complaint(value)):
+        raise _refusal(field.name, raw, wanted)
     return os.path.expanduser(value) if rules.is_path else value
+
+
+def _refusal(name: str, raw: Any, wanted: str) -> UsageError:
+    return UsageError(
+        f"{name} is {raw if isinstance(raw, float) else reprlib.repr(raw)}; it must be {wanted}."
+    )
 
 
 def _as_kind(kind: type, raw: Any) -> Any:

@@ -3,8 +3,18 @@
 import dataclasses
 
 from estimators.errors import UsageError
-from params.common import ContinuousEvalParams, DeviceParams, ReaderParams
-from params.fields import setting
+from params.common import (
+    ALL_MODES,
+    EVALUATING,
+    READING_DATA,
+    TRAINING,
+    ContinuousEvalParams,
+    DeviceParams,
+    OptionalParams,
+    ProgramParams,
+    ReaderParams,
+)
+from params.fields import like, setting
 
 MIN_IMAGE_SIZE = 75
 VGG_EVAL_SIDE = 300
@@ -20,89 +30,172 @@ _HWNC: Order = (1, 2, 0, 3)
 
 @dataclasses.dataclass(frozen=True)
 class InceptionParams(ReaderParams, ContinuousEvalParams, DeviceParams):
+    """Callers may pass these by position, so their order is fixed. A new one goes last."""
+
     # Run
-    mode: str = setting(
-        "train_and_eval", "What to do.", choices=("train_and_eval", "train", "eval", "predict", "export")
+    mode: str = like(ProgramParams, "mode", choices=ALL_MODES)
+    data_dir: str | None = setting(
+        None,
+        "The directory of the train-* and validation-* shards.",
+        is_path=True,
+        needed_in=READING_DATA,
+        unless=lambda settings: settings.use_data == "fake",
+        affects_metrics=True,
     )
-    data_dir: str | None = setting(None, "Where the train-* and validation-* shards are.", is_path=True)
-    model_dir: str | None = setting(None, "Where checkpoints, summaries and results go.", is_path=True)
-    export_dir: str | None = setting(None, "Write a SavedModel here at the end.", is_path=True)
-    warm_start_from: str | None = setting(
-        None, "A checkpoint to take the first weights from: a prefix, a file or a directory.", is_path=True
+    model_dir: str | None = like(ProgramParams, "model_dir")
+    export_dir: str | None = like(OptionalParams, "export_dir")
+    warm_start_from: str | None = like(OptionalParams, "warm_start_from")
+    checkpoint_path: str | None = like(ProgramParams, "checkpoint_path")
+    images: tuple[str, ...] = like(OptionalParams, "images")
+    top_k: int = like(OptionalParams, "top_k")
+    use_data: str = setting(
+        "real",
+        "Read real records, or use fake images, which need no data_dir.",
+        choices=("real", "fake"),
+        affects_metrics=True,
     )
-    checkpoint_path: str | None = setting(
-        None, "Evaluate, predict or export this checkpoint, not model_dir's newest.", is_path=True
+    train_steps: int = like(OptionalParams, "train_steps", default=80_000)
+    train_steps_per_eval: int = like(OptionalParams, "train_steps_per_eval")
+    train_batch_size: int = setting(
+        256,
+        "Images in a training step, over all shards.",
+        minimum=1,
+        resume="in_training",
+        sharded_in=TRAINING,
     )
-    images: tuple[str, ...] = setting(
-        (), "For predict mode: files, folders or patterns, with commas between."
+    eval_batch_size: int = setting(
+        1024, "Images in an evaluation step, over all shards.", minimum=1, sharded_in=EVALUATING
     )
-    top_k: int = setting(5, "Classes to show for each image in predict mode.", minimum=1)
-    use_data: str = setting("real", "`fake` needs no data_dir.", choices=("real", "fake"))
-    train_steps: int = setting(80_000, "The step to stop at.", minimum=1)
-    train_steps_per_eval: int = setting(2000, "Steps between evaluations in train_and_eval mode.", minimum=1)
-    train_batch_size: int = setting(256, "Images in a training step, over all shards.", minimum=1)
-    eval_batch_size: int = setting(1024, "Images in an evaluation step, over all shards.", minimum=1)
-    eval_total_size: int = setting(0, "Evaluate only this many images; 0 for all.", minimum=0)
+    eval_total_size: int = setting(
+        0, "Evaluate only this many images; 0 for all.", minimum=0, affects_metrics=True
+    )
     save_summary_steps: int = setting(100, "Steps between Estimator's own summaries.", minimum=0)
     save_checkpoints_secs: int = setting(
         1000, "Seconds between checkpoints; with 0, save only to evaluate and to stop.", minimum=0
     )
-    skip_host_call: bool = setting(False, "Write no loss, rate and epoch summaries at each step.")
-    random_seed: int | None = setting(None, "Seeds initial weights, shuffling and augmentation.", minimum=0)
+    skip_host_call: bool = setting(
+        False, "Write no summaries of the loss, learning rate and epoch at each step."
+    )
+    random_seed: int | None = like(ProgramParams, "random_seed")
 
     # Device
-    num_shards: int = setting(8, "TPU cores.", minimum=1)
-    iterations: int = setting(100, "Steps that a TPU runs before it returns to the host.", minimum=1)
-    per_host_input_for_training: bool = setting(True, "One input pipeline for each TPU host, not each core.")
+    num_shards: int = like(OptionalParams, "num_shards")
+    iterations: int = like(OptionalParams, "iterations_per_loop")
+    per_host_input_for_training: bool = setting(
+        True, "Run one input pipeline for each TPU host, not for each core."
+    )
     transpose_enabled: bool = setting(False, "Transpose images on the host into the TPU's own layout.")
-    precision: str = setting("float32", "Of the activations.", choices=("float32", "bfloat16"))
+    precision: str = setting(
+        "float32", "The data type of the activations.", choices=("float32", "bfloat16"), affects_metrics=True
+    )
     log_device_placement: bool = setting(False, "Print the device of every op.")
-    model_transpose_dims: tuple[int, ...] | None = setting(None, "Undoes the next one.", is_flag=False)
-    pipeline_transpose_dims: tuple[int, ...] | None = setting(None, "The order sent to a TPU.", is_flag=False)
+    model_transpose_dims: tuple[int, ...] | None = setting(
+        None, "The transposition that brings the input's images back to NHWC.", is_flag=False
+    )
+    pipeline_transpose_dims: tuple[int, ...] | None = setting(
+        None, "The transposition that the input applies to NHWC images.", is_flag=False
+    )
 
     # Model
-    num_classes: int = setting(1001, "Logits. By default, taken from the data.", minimum=2)
-    width: int = setting(299, "Of the network's input.", minimum=MIN_IMAGE_SIZE)
-    height: int = setting(299, "Of the network's input.", minimum=MIN_IMAGE_SIZE)
-    moving_average: bool = setting(True, "Keep averages of the weights; evaluate and serve with them.")
-    moving_average_decay: float = setting(0.995, "Of those averages.", minimum=0, maximum=1)
-    batch_norm_decay: float = setting(0.995, "Of the batch-norm statistics.", minimum=0, maximum=1)
-    initial_batch_norm_beta: float = setting(0.0, "At 1, a run from scratch starts to learn much sooner.")
-    dropout_keep_prob: float = setting(0.8, "Before the last layer.", above=0, maximum=1)
-    weight_decay: float = setting(4e-5, "L2 penalty on convolution and dense weights.", minimum=0)
+    num_classes: int = setting(
+        1001, "The number of logits. By default, taken from the data.", minimum=2, resume="fixed"
+    )
+    width: int = setting(
+        299, "Input image width in pixels.", minimum=MIN_IMAGE_SIZE, resume="always", affects_metrics=True
+    )
+    height: int = setting(
+        299, "Input image height in pixels.", minimum=MIN_IMAGE_SIZE, resume="always", affects_metrics=True
+    )
+    moving_average: bool = setting(
+        True,
+        "Keep moving averages of the weights, and evaluate and serve with them.",
+        resume="always",
+        affects_metrics=True,
+    )
+    moving_average_decay: float = setting(
+        0.995, "The decay of the weights' moving averages.", minimum=0, maximum=1, resume="in_training"
+    )
+    batch_norm_decay: float = setting(
+        0.995,
+        "The decay of batch norm's moving mean and variance.",
+        minimum=0,
+        maximum=1,
+        resume="in_training",
+    )
+    initial_batch_norm_beta: float = setting(
+        0.0, "The initial value of batch norm's beta. At 1, a run from scratch starts to learn much sooner."
+    )
+    dropout_keep_prob: float = setting(
+        0.8,
+        "The keep probability of the dropout before the last layer.",
+        above=0,
+        maximum=1,
+        resume="in_training",
+    )
+    weight_decay: float = setting(
+        4e-5, "The L2 penalty on convolution and dense weights.", minimum=0, resume="always"
+    )
     clear_update_collections: bool = setting(
         True, "Update batch-norm statistics in place, not by UPDATE_OPS."
     )
     display_tensors: bool = setting(False, "Print predictions and labels in evaluation, off a TPU.")
     use_logits: bool = setting(True, "Compute metrics from the logits, not the Predictions end point.")
 
-    # Learning rate
+    # Learning rate. An optimizer's slots are of no use without the schedule that they were trained under.
     optimizer: str = setting(
-        "RMS", "Adam needs a rate near 0.002.", choices=("RMS", "momentum", "sgd", "adam")
+        "RMS",
+        "The optimizer. Adam needs a learning rate near 0.002.",
+        choices=("RMS", "momentum", "sgd", "adam"),
+        resume="always",
     )
-    learning_rate: float = setting(0.15, "For a batch of 256; scaled with the batch size.", minimum=0)
-    learning_rate_decay: float = setting(0.94, "The factor of each decay.", above=0, maximum=1)
-    learning_rate_decay_epochs: float = setting(2, "Epochs between decays.", above=0)
-    cold_learning_rate: float = setting(0.001, "The rate in the first epochs.", minimum=0)
-    cold_epochs: int = setting(1, "Epochs at the cold rate.", minimum=0)
-    warmup_epochs: int = setting(2, "Epochs in which the rate then rises.", minimum=0)
+    learning_rate: float = setting(
+        0.15,
+        "The learning rate for a batch of 256. It is scaled with the batch size.",
+        minimum=0,
+        resume="in_training",
+    )
+    learning_rate_decay: float = setting(
+        0.94, "The factor by which the learning rate decays.", above=0, maximum=1, resume="in_training"
+    )
+    learning_rate_decay_epochs: float = setting(
+        2, "Epochs between two decays of the learning rate.", above=0, resume="in_training"
+    )
+    cold_learning_rate: float = setting(
+        0.001, "The learning rate during the first cold_epochs.", minimum=0, resume="in_training"
+    )
+    cold_epochs: int = setting(
+        1, "Epochs at the start that use cold_learning_rate.", minimum=0, resume="in_training"
+    )
+    warmup_epochs: int = setting(
+        2, "Epochs after cold_epochs in which the learning rate rises.", minimum=0, resume="in_training"
+    )
     num_train_images: int = setting(
-        IMAGENET_TRAIN_IMAGES, "The size of an epoch. By default, taken from the data.", minimum=1
+        IMAGENET_TRAIN_IMAGES, "The number of images in an epoch. By default, taken from the data.", minimum=1
     )
 
     # Preprocessing
     preprocessing: str = setting(
-        "inception", "How images are cropped and scaled.", choices=("inception", "vgg")
+        "inception", "How images are cropped and scaled.", choices=("inception", "vgg"), resume="fixed"
     )
-    use_annotated_bbox: bool = setting(True, "Keep training crops on the records' boxes, if they have any.")
+    use_annotated_bbox: bool = setting(
+        True, "Keep training crops on the records' boxes, if they have any.", resume="in_training"
+    )
     min_crop_area: float = setting(
-        0.05, "The least share of an image in a training crop.", above=0, maximum=1
+        0.05,
+        "The smallest fraction of an image that a training crop covers.",
+        above=0,
+        maximum=1,
+        resume="in_training",
     )
     use_fast_color_distort: bool = setting(
-        True, "Shift brightness and chroma, not brightness and saturation."
+        True, "Augment brightness and chroma, not brightness and saturation.", resume="in_training"
     )
-    cb_distortion_range: float = setting(0.1, "The largest shift of blue chroma.", minimum=0)
-    cr_distortion_range: float = setting(0.1, "The largest shift of red chroma.", minimum=0)
+    cb_distortion_range: float = setting(
+        0.1, "The largest random shift of blue chroma.", minimum=0, resume="in_training"
+    )
+    cr_distortion_range: float = setting(
+        0.1, "The largest random shift of red chroma.", minimum=0, resume="in_training"
+    )
 
     def __post_init__(self) -> None:
         if self.preprocessing == "vgg" and max(self.width, self.height) > VGG_EVAL_SIDE:
@@ -113,8 +206,9 @@ class InceptionParams(ReaderParams, ContinuousEvalParams, DeviceParams):
         stairs = (self.cold_epochs + self.warmup_epochs) / self.learning_rate_decay_epochs
         if self.learning_rate_decay**stairs < _LEAST_EARLY_DECAY:
             raise UsageError(
-                f"The rate would decay {stairs:g} times during the cold and warm-up epochs, and its peak "
-                "could not make up for that. Raise learning_rate_decay or learning_rate_decay_epochs."
+                f"The learning rate would decay {stairs:g} times during the cold and warm-up epochs, "
+                "and its peak could not make up for that. "
+                "Raise learning_rate_decay or learning_rate_decay_epochs."
             )
         for name in ("model_transpose_dims", "pipeline_transpose_dims"):
             order = getattr(self, name)

@@ -21,43 +21,55 @@ _REQUIRED = ("dataset.dataset_dir", "model.name", "train.num_epochs")
 class DatasetSection:
     dataset_dir: str = setting("", "The folder of the data.", is_path=True)
     file_pattern: str | None = setting(None, "The files, within dataset_dir.")
-    names_to_labels: Mapping[str, int] | None = setting(None, "Class name -> index.")
+    names_to_labels: Mapping[str, int] | None = setting(None, "The index of each class name.", resume="fixed")
     num_samples: int | None = setting(None, "The size of the training set.", minimum=1)
-    num_classes: int | None = setting(None, "The width of the head.", minimum=2, maximum=MAX_CLASSES)
+    num_classes: int | None = setting(
+        None, "The width of the head.", minimum=2, maximum=MAX_CLASSES, resume="fixed"
+    )
     image_type: str | None = setting(None, "Ignored, as in the original: a file's content tells its format.")
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelSection:
-    name: str = setting("", "The backbone.", choices=tuple(BACKBONES))
-    weights: str = setting(IMAGENET, "imagenet, none, or a path.", is_path=True)
-    input_shape: tuple[int, ...] | None = setting(
-        None, "Height, width and channels.", minimum=1, maximum=MAX_SIDE
+    name: str = setting("", "The backbone.", choices=tuple(BACKBONES), resume="fixed")
+    # Fixed, so that a directory never passes off a run from the old weights as a run from the new.
+    weights: str = setting(
+        IMAGENET, "The initial weights: imagenet, none, or a path.", is_path=True, resume="fixed"
     )
-    preprocess_input: bool = setting(True, "Apply the backbone's pixel convention.")
-    batch_norm_momentum: float | None = setting(None, "Replaces Keras's value.", minimum=0, maximum=1)
+    input_shape: tuple[int, ...] | None = setting(
+        None, "The input's height, width and channels.", minimum=1, maximum=MAX_SIDE, resume="fixed"
+    )
+    preprocess_input: bool = setting(True, "Apply the backbone's pixel convention.", resume="fixed")
+    batch_norm_momentum: float | None = setting(
+        None, "The batch-norm momentum, in place of Keras's.", minimum=0, maximum=1
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainSection:
-    batch_size: int = setting(32, "For training and evaluation.", minimum=1)
-    num_epochs: int = setting(1, "The length of the run.", minimum=1, maximum=1_000_000)
+    batch_size: int = setting(32, "The batch size of training and evaluation.", minimum=1)
+    num_epochs: int = setting(1, "The length of the run in epochs.", minimum=1, maximum=1_000_000)
     optimizer_noun: str = setting("adam", "The optimizer.", choices=OPTIMIZERS)
     shuffle_buffer_size: int = setting(1024, "Records to shuffle among; 0 for none.", minimum=0)
 
 
 @dataclasses.dataclass(frozen=True)
 class LearningRateSection:
-    initial: float = setting(1e-4, "The first rate.", above=0)
+    initial: float = setting(1e-4, "The initial learning rate.", above=0)
     decay_factor: float = setting(0.95, "The factor of each decay.", above=0, maximum=1)
     before_decay: float = setting(2.0, "Epochs between decays.", above=0, maximum=1_000_000)
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassificationSection:
-    classification_layers: tuple[int, ...] = setting((), "Widths of the hidden layers.", minimum=1)
+    classification_layers: tuple[int, ...] = setting(
+        (), "Widths of the hidden layers.", minimum=1, resume="fixed"
+    )
     classification_type: str = setting(
-        "multiclass", "multilabel gives a sigmoid head.", choices=("multiclass", "binary", "multilabel")
+        "multiclass",
+        "multilabel gives a sigmoid head.",
+        choices=("multiclass", "binary", "multilabel"),
+        resume="fixed",
     )
 
 
@@ -69,6 +81,12 @@ _SECTIONS: dict[str, type] = {
     "train.classification": ClassificationSection,
 }
 KEYS = tuple(f"{section}.{name}" for section, cls in _SECTIONS.items() for name in fields_of(cls))
+FIXED_KEYS = tuple(
+    f"{section}.{name}"
+    for section, cls in _SECTIONS.items()
+    for name, field in fields_of(cls).items()
+    if field.rules.resume == "fixed"
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import dataclasses
 from typing import NamedTuple
 
-from params.common import ContinuousEvalParams, ReplicaParams
-from params.fields import setting
+from estimators.errors import UsageError
+from params.common import ALL_MODES, EXPORT, TRAINING, OptionalParams, ProgramParams
+from params.fields import like, setting
 
 DEFAULT_CONFIG = "yaml/config.yaml"
 IMAGENET = "imagenet"
@@ -38,31 +39,37 @@ BACKBONES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class FinetuneFlags(ContinuousEvalParams, ReplicaParams):
-    config: str = setting(DEFAULT_CONFIG, "The YAML file: data set, model and training.", is_path=True)
-    mode: str = setting(
-        "train_and_eval", "What to do.", choices=("train_and_eval", "train", "eval", "predict", "export")
-    )
+class FinetuneFlags(ProgramParams):
+    mode: str = like(ProgramParams, "mode", choices=ALL_MODES)
     model_dir: str | None = setting(
-        None, "Where checkpoints, summaries and results go. By default, train_<model.name>.", is_path=True
+        None,
+        "The directory for checkpoints, summaries and evaluation results. By default, train_<model.name>.",
+        is_path=True,
+    )
+    random_seed: int | None = setting(
+        None, "The seed for new weights and for shuffling.", minimum=0, maximum=(1 << 31) - 1
+    )
+    config: str = setting(
+        DEFAULT_CONFIG, "The YAML file that describes the data set, the model and the training.", is_path=True
     )
     weights: str | None = setting(
-        None, "Overrides model.weights: imagenet, none, a Keras weights file or a checkpoint.", is_path=True
+        None,
+        "Initial weights, in place of model.weights: imagenet, none, a Keras weights file or a checkpoint.",
+        is_path=True,
+        modes=TRAINING,
     )
-    checkpoint_path: str | None = setting(
-        None, "Evaluate, predict or export this checkpoint, not model_dir's newest.", is_path=True
-    )
-    images: tuple[str, ...] = setting(
-        (), "For predict mode: files, folders or patterns, with commas between."
-    )
-    top_k: int = setting(5, "Classes to show for each image in predict mode.", minimum=1)
-    export_dir: str | None = setting(None, "Write a SavedModel here at the end.", is_path=True)
+    images: tuple[str, ...] = like(OptionalParams, "images")
+    top_k: int = like(OptionalParams, "top_k")
+    export_dir: str | None = like(OptionalParams, "export_dir", needed_in=())
     save_backbone: str | None = setting(
         None, "Write the backbone's weights to this .h5 file at the end, to fine-tune from.", is_path=True
     )
     skip_bad_records: bool = setting(
-        False, "Go on past unusable images and records, and report how many there were."
+        False, "Skip unusable images and records, and report how many there were."
     )
-    random_seed: int | None = setting(
-        None, "Seeds new weights and shuffling.", minimum=0, maximum=(1 << 31) - 1
-    )
+
+    def __post_init__(self) -> None:
+        if self.mode == EXPORT and not (self.export_dir or self.save_backbone):
+            raise UsageError("--mode=export needs --export_dir or --save_backbone. See --help.")
+        if self.save_backbone is not None and not self.save_backbone.endswith(".h5"):
+            raise UsageError(f"save_backbone is {self.save_backbone}; give a file name that ends in .h5.")

@@ -6,16 +6,27 @@ The declared defaults are the ResNet's. `model_type=small` replaces some; `setti
 import dataclasses
 import os
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 from estimators.errors import UsageError
-from params.common import ContinuousEvalParams, DeviceParams
-from params.fields import fields_of, from_params, setting
+from params.common import (
+    EVAL,
+    EVALUATING,
+    READING_DATA,
+    TRAINING,
+    ContinuousEvalParams,
+    DeviceParams,
+    OptionalParams,
+    ProgramParams,
+    ReaderParams,
+)
+from params.fields import fields_of, from_params, like, setting
 from params.l2tl_unread import UnreadByFinetuning, UnreadByJointTraining
 
 RESNET_DEPTHS = (18, 34, 50, 101, 152, 200)
 IMAGENET_LOGITS = 1001
 NO_DATA = "null"  # As data_dir, it asks for blank images.
+WEIGHTS = "weights"  # The mode that shows the source classes' weights.
 LEARNT_SCALE = 4  # The loss_type in which the controller also scales the source's loss.
 
 # Data set's name -> classes, for targets whose shards have no dataset.json.
@@ -39,7 +50,6 @@ VARIANTS = {
     "small": Variant(FINETUNE_HEAD, "final_target_dense", 0.05, 0.9, 0.001),
 }
 
-_MODES = ("train_and_eval", "train", "eval")
 _SMALL_DEFAULTS = {
     "source_dataset": "mnist",
     "target_dataset": "svhn_cropped_small",
@@ -59,70 +69,177 @@ class SharedParams(ContinuousEvalParams, DeviceParams):
     SMALL_DEFAULTS: ClassVar[Mapping[str, Any]]
 
     # Run
-    mode: str = setting("train_and_eval", "What to do.", choices=_MODES)
-    model_type: str = setting("resnet", "The network, and its set of defaults.", choices=tuple(VARIANTS))
-    model_dir: str | None = setting(None, "Where checkpoints, summaries and results go.", is_path=True)
-    param_overrides: tuple[str, ...] = setting((), "name=value; repeatable. It overrides param_file.")
-    warm_start_ckpt_path: str | None = setting(
-        None, "A checkpoint to take the first weights from.", is_path=True, aliases=("warm_start_from",)
+    mode: str = like(ProgramParams, "mode")
+    model_type: str = setting(
+        "resnet", "The network, which also picks a set of defaults.", choices=tuple(VARIANTS), resume="fixed"
     )
-    train_steps: int = setting(120_000, "The step to stop at.", minimum=1)
+    model_dir: str | None = like(
+        ProgramParams,
+        "model_dir",
+        needed_in=(*READING_DATA, WEIGHTS),
+        unless=lambda settings: settings.ckpt_path,
+    )
+    param_overrides: tuple[str, ...] = setting(
+        (), "A name=value pair that overrides param_file. It may be repeated."
+    )
+    warm_start_ckpt_path: str | None = like(
+        OptionalParams, "warm_start_from", aliases=("warm_start_from",), modes=()
+    )
+    train_steps: int = like(OptionalParams, "train_steps", default=120_000)
     save_checkpoints_steps: int = setting(100, "Steps between checkpoints.", minimum=1)
-    keep_checkpoint_max: int = setting(50, "Checkpoints to keep; 0 for all.", minimum=0)
+    keep_checkpoint_max: int = setting(50, "The number of recent checkpoints to keep; 0 for all.", minimum=0)
     use_async_checkpointing: bool = setting(False, "Write checkpoints while training goes on.")
-    log_step_count_steps: int = setting(64, "Steps between the summaries of speed.", minimum=1)
-    skip_host_call: bool = setting(False, "Write no summaries of losses and rates at each step.")
-    random_seed: int | None = setting(None, "Seeds initial weights, shuffling and draws.", minimum=0)
+    log_step_count_steps: int = setting(64, "Steps between the summaries of training speed.", minimum=1)
+    skip_host_call: bool = setting(False, "Write no summaries of the losses and learning rates at each step.")
+    random_seed: int | None = setting(
+        None, "The seed for initial weights, shuffling and the controller's sampling.", minimum=0
+    )
 
     # Data
-    data_dir: str = setting("", "The folder that holds the data sets; `null` for blank images.", is_path=True)
-    target_dataset: str = setting("", "The target's shards: a folder, relative to data_dir.", is_path=True)
-    target_num_classes: int | None = setting(None, "By default, taken from the data.", minimum=2)
-    subset_example_per_class: int = setting(
-        0, "Train on only the first so many target images of each class; 0 for all.", minimum=0
+    data_dir: str = setting(
+        "", "The folder that holds the data sets; `null` for blank images.", is_path=True, resume="in_eval"
     )
-    image_size: int = setting(224, "The side of the network's input.", minimum=8, aliases=("target_hw",))
-    src_hw: int = setting(28, "Small: images with this side are padded, not resized.", minimum=1)
-    num_parallel_calls: int = setting(8, "Images that each stream prepares at once.", minimum=1)
-    skip_bad_records: bool = setting(False, "Go on past unreadable records, and report how many there were.")
+    target_dataset: str = setting(
+        "",
+        "The target data set: a folder from make_records, relative to data_dir.",
+        is_path=True,
+        needed_in=TRAINING,
+        unless=lambda settings: settings.data_dir,
+        resume="in_eval",
+    )
+    target_num_classes: int | None = setting(
+        None, "The number of target classes. By default, taken from the data.", minimum=2
+    )
+    subset_example_per_class: int = setting(
+        0,
+        "Train on only the first so many target images of each class; 0 for all.",
+        minimum=0,
+        resume="in_training",
+    )
+    image_size: int = setting(
+        224,
+        "Input image width and height in pixels.",
+        minimum=8,
+        aliases=("target_hw",),
+        resume="always",
+        affects_metrics=True,
+    )
+    src_hw: int = setting(
+        28,
+        "For the small network: images with this width and height are padded, not resized.",
+        minimum=1,
+        variant="small",
+        resume="always",
+        affects_metrics=True,
+    )
+    num_parallel_calls: int = setting(
+        8, "The number of images that each input stream preprocesses at once.", minimum=1
+    )
+    skip_bad_records: bool = like(ReaderParams, "skip_bad_records")
 
     # Evaluation
-    steps_per_eval: int = setting(1251, "Steps between evaluations in train_and_eval mode.", minimum=1)
-    eval_batch_size: int = setting(1024, "Images in an evaluation step, over all cores.", minimum=1)
-    eval_split: str | None = setting(None, "The split to score. By default test, or else validation.")
+    steps_per_eval: int = like(OptionalParams, "train_steps_per_eval", default=1251)
+    eval_batch_size: int = setting(
+        1024, "Images in an evaluation step, over all cores.", minimum=1, sharded_in=EVALUATING
+    )
+    eval_split: str | None = setting(None, "The split to evaluate on. By default test, or else validation.")
     ckpt_path: str | None = setting(
-        None, "Use this checkpoint, not model_dir's newest.", is_path=True, aliases=("checkpoint_path",)
+        None,
+        "Use this checkpoint, not model_dir's newest.",
+        is_path=True,
+        aliases=("checkpoint_path",),
+        modes=(EVAL, WEIGHTS),
     )
     cls_dense_name: str | None = setting(
         None,
-        "The head to score. By default, the target's.",
+        "The classification head to evaluate. By default, the target's.",
         choices=("dense", FINETUNE_HEAD, "final_target_dense"),
+        modes=(EVAL,),
     )
 
     # Device
-    num_cores: int = setting(8, "TPU cores.", minimum=1, aliases=("num_shards",))
-    iterations_per_loop: int = setting(1251, "Steps that a TPU runs before it returns.", minimum=1)
-    precision: str = setting("bfloat16", "Of the activations on a TPU.", choices=("bfloat16", "float32"))
+    num_cores: int = like(OptionalParams, "num_shards", aliases=("num_shards",))
+    iterations_per_loop: int = like(OptionalParams, "iterations_per_loop", default=1251)
+    precision: str = setting(
+        "bfloat16",
+        "The data type of the activations on a TPU.",
+        choices=("bfloat16", "float32"),
+        affects_metrics=True,
+    )
     transpose_input: bool = setting(True, "Send images in the TPU's own layout. By default, only to a TPU.")
     master: str = setting("", "The address of a TensorFlow server to run on.")
 
     # Model
-    resnet_depth: int = setting(50, "ResNet: 18, 34, 50, 101, 152 or 200.")
-    data_format: str = setting(
-        "channels_last", "ResNet: the layout inside the network.", choices=("channels_last", "channels_first")
+    resnet_depth: int = setting(
+        50, "The ResNet's depth: 18, 34, 50, 101, 152 or 200.", variant="resnet", resume="fixed"
     )
-    dropblock_groups: str = setting("", "ResNet 50 and up: the block groups with DropBlock, such as 3,4.")
-    dropblock_keep_prob: float = setting(0.9, "ResNet: in group 4, at the last step.", above=0, maximum=1)
-    dropblock_size: int = setting(7, "ResNet: the side of a dropped block.", minimum=1)
-    dropout_rate: float = setting(0.0, "Small: after each layer.", minimum=0, maximum=0.99)
+    data_format: str = setting(
+        "channels_last",
+        "The tensor layout inside the ResNet.",
+        choices=("channels_last", "channels_first"),
+        variant="resnet",
+    )
+    dropblock_groups: str = setting(
+        "",
+        "The block groups that use DropBlock, such as 3,4. It needs ResNet-50 or deeper.",
+        variant="resnet",
+        resume="in_training",
+    )
+    dropblock_keep_prob: float = setting(
+        0.9,
+        "DropBlock's keep probability in the ResNet's group 4, at the last step.",
+        above=0,
+        maximum=1,
+        variant="resnet",
+        resume="in_training",
+    )
+    dropblock_size: int = setting(
+        7,
+        "The side of a block that DropBlock drops in the ResNet.",
+        minimum=1,
+        variant="resnet",
+        resume="in_training",
+    )
+    dropout_rate: float = setting(
+        0.0,
+        "The dropout rate after each layer of the small network.",
+        minimum=0,
+        maximum=0.99,
+        variant="small",
+        resume="in_training",
+    )
 
-    # Learning rate
-    momentum: float = setting(0.9, "Of the momentum optimizer.", minimum=0, maximum=1)
-    ramp_prop: float = setting(0.0, "ResNet: the share of the schedule that rises to the peak.", minimum=0)
-    constant_prop: float = setting(0.0, "ResNet: the share that then stays at the peak.", minimum=0)
-    epsilon_prop: float = setting(0.0, "ResNet: the share at the end with a rate of 1e-6.", minimum=0)
+    # Learning rate. An optimizer's slots are of no use without the schedule that they were trained under.
+    momentum: float = setting(
+        0.9, "The momentum of the momentum optimizer.", minimum=0, maximum=1, resume="in_training"
+    )
+    ramp_prop: float = setting(
+        0.0,
+        "The fraction of the ResNet's schedule in which the learning rate rises to its peak.",
+        minimum=0,
+        variant="resnet",
+        resume="in_training",
+    )
+    constant_prop: float = setting(
+        0.0,
+        "The fraction of the ResNet's schedule in which the learning rate stays at its peak.",
+        minimum=0,
+        variant="resnet",
+        resume="in_training",
+    )
+    epsilon_prop: float = setting(
+        0.0,
+        "The fraction at the end of the ResNet's schedule that has a learning rate of 1e-6.",
+        minimum=0,
+        variant="resnet",
+        resume="in_training",
+    )
     lr_drop_steps: tuple[int, ...] = setting(
-        (800,), "Small: after this step, rates drop to a tenth; repeatable.", minimum=0
+        (800,),
+        "A step after which the small network's learning rates drop to a tenth. It may be repeated.",
+        minimum=0,
+        variant="small",
+        resume="in_training",
     )
 
     def __post_init__(self) -> None:
@@ -186,52 +303,122 @@ class JointParams(UnreadByJointTraining, SharedParams):
         "keep_checkpoint_max": 100,
     }
 
-    mode: str = setting(
-        "train_and_eval", "`weights` shows the classes' weights.", choices=(*_MODES, "weights")
+    mode: str = like(
+        ProgramParams,
+        "mode",
+        help="What the command does. `weights` shows the learnt weight of each source class.",
+        choices=(*READING_DATA, WEIGHTS),
     )
-    source_dataset: str = setting("", "The source's shards: a folder, relative to data_dir.", is_path=True)
-    src_num_classes: int = setting(IMAGENET_LOGITS, "By default, taken from the data.", minimum=2)
-    train_batch_size: int = setting(1024, "Source images kept in a step, over all cores.", minimum=1)
+    source_dataset: str = like(
+        SharedParams,
+        "target_dataset",
+        help="The source data set: a folder from make_records, relative to data_dir.",
+        resume=None,
+    )
+    src_num_classes: int = setting(
+        IMAGENET_LOGITS, "The number of source classes. By default, taken from the data.", minimum=2
+    )
+    train_batch_size: int = setting(
+        1024,
+        "Source images kept in a step, over all cores.",
+        minimum=1,
+        resume="in_training",
+        sharded_in=TRAINING,
+    )
     train_batch_size_multiplier: int = setting(
-        5, "Source images drawn for each one kept.", minimum=1, aliases=("source_train_batch_multiplier",)
+        5,
+        "Source images that are drawn for each one that is kept.",
+        minimum=1,
+        aliases=("source_train_batch_multiplier",),
+        resume="in_training",
     )
-    target_train_batch_multiplier: int = setting(1, "The l2l_train batch, in batches.", minimum=1)
+    target_train_batch_multiplier: int = setting(
+        1,
+        "The size of the target's training batch, as a multiple of train_batch_size.",
+        minimum=1,
+        resume="in_training",
+    )
     target_batch_multiplier: int = setting(
         4,
-        "The l2l_valid batch that gives the reward, in batches.",
+        "The size of the target's batch that gives the reward, as a multiple of train_batch_size.",
         minimum=1,
         aliases=("target_val_batch_multiplier",),
+        resume="in_training",
     )
 
-    model_optimizer: str = setting("rms", "For the network.", choices=("rms", "momentum"))
-    base_learning_rate_scale: float = setting(
-        0.001, "ResNet: the peak rate is this x batch / 2560.", minimum=0
+    model_optimizer: str = setting(
+        "rms", "The network's optimizer.", choices=("rms", "momentum"), resume="always"
     )
-    learning_rate: float = setting(0.001, "Small: the first rate.", minimum=0)
-    decay_steps: int = setting(40_000, "The ResNet's schedule, and the first period of d (below).", minimum=1)
-    cosine_alpha: float = setting(0.01, "The floor of d, a cosine with restarts.", minimum=0, maximum=1)
-    dst_weight_decay: float = setting(0.0, "L2 penalty on all but batch norm.", minimum=0)
+    base_learning_rate_scale: float = setting(
+        0.001,
+        "The ResNet's peak learning rate is this x train_batch_size / 2560.",
+        minimum=0,
+        resume="in_training",
+    )
+    learning_rate: float = setting(
+        0.001, "The small network's initial learning rate.", minimum=0, variant="small", resume="in_training"
+    )
+    decay_steps: int = setting(
+        40_000,
+        "The length of the ResNet's learning rate schedule, and the first period of loss_type's factor d.",
+        minimum=1,
+        resume="in_training",
+    )
+    cosine_alpha: float = setting(
+        0.01,
+        "The minimum of loss_type's factor d, which is a cosine with restarts.",
+        minimum=0,
+        maximum=1,
+        resume="in_training",
+    )
+    dst_weight_decay: float = setting(
+        0.0, "The L2 penalty on all variables but batch norm's.", minimum=0, resume="in_training"
+    )
     loss_type: int = setting(
         0,
-        "What is added to the target's loss T, given the source's S. 0: d S; 1: S; 2: d; 3: d (S - T); "
-        "4: S with a learnt scale; 5: 0.1 S; 6: nothing.",
+        "What is added to the target's loss T, given the source's loss S and a decaying factor d. "
+        "0: d S; 1: S; 2: d; 3: d (S - T); 4: S with a learnt scale; 5: 0.1 S; 6: nothing.",
         minimum=0,
         maximum=6,
+        resume="always",
     )
 
     soft_weight: int = setting(
         0,
-        "1: keep every source image, without rescaling. 2: a softmax over those kept.",
+        "How source images are weighted. 0: keep the heaviest, and rescale their weights; "
+        "1: keep all, without rescaling; 2: a softmax over those kept.",
         minimum=0,
         maximum=2,
+        resume="in_training",
     )
-    uniform_weight: int = setting(0, "1: the kept source images all weigh 1.", minimum=0, maximum=1)
-    num_choices: int = setting(10, "The weights that a class can have.", minimum=2)
-    rl_learning_rate: float = setting(0.1, "The controller's rate.", minimum=0)
-    loss_weight_scale: float = setting(1000.0, "The learnt scale is its action divided by this.", above=0)
-    use_smooth_update: int = setting(0, "1: an action nudges the learnt scale.", minimum=0, maximum=1)
+    uniform_weight: int = setting(
+        0, "With 1, the kept source images all have the weight 1.", minimum=0, maximum=1, resume="in_training"
+    )
+    num_choices: int = setting(
+        10,
+        "The number of weights that the controller can choose from for a class.",
+        minimum=2,
+        resume="always",
+    )
+    rl_learning_rate: float = setting(0.1, "The controller's learning rate.", minimum=0, resume="in_training")
+    loss_weight_scale: float = setting(
+        1000.0,
+        "With loss_type 4, the source loss's scale is the controller's action divided by this.",
+        above=0,
+        resume="in_training",
+    )
+    use_smooth_update: int = setting(
+        0,
+        "With 1 and loss_type 4, an action adjusts the source loss's scale, and does not set it.",
+        minimum=0,
+        maximum=1,
+        resume="always",
+    )
     first_pretrain_steps: int = setting(
-        0, "Steps before the controller learns, and before loss_type 4 uses the source.", minimum=0
+        0,
+        "Steps before the controller learns, and before loss_type 4 uses the source.",
+        minimum=0,
+        resume="in_training",
     )
 
 
@@ -246,24 +433,50 @@ class FinetuneParams(UnreadByFinetuning, SharedParams):
         "keep_checkpoint_max": 200,
     }
 
-    train_steps: int = setting(100, "The step to stop at.", minimum=1)
-    save_checkpoints_steps: int = setting(1251, "Steps between checkpoints.", minimum=1)
-    keep_checkpoint_max: int = setting(100, "Checkpoints to keep; 0 for all.", minimum=0)
-    target_num_classes: int | None = setting(
-        None, "By default, taken from the data.", minimum=2, aliases=("src_num_classes",)
-    )
-    dataset_split: str = setting("train", "The split to train on.")
+    train_steps: int = like(SharedParams, "train_steps", default=100)
+    save_checkpoints_steps: int = like(SharedParams, "save_checkpoints_steps", default=1251)
+    keep_checkpoint_max: int = like(SharedParams, "keep_checkpoint_max", default=100)
+    target_num_classes: int | None = like(SharedParams, "target_num_classes", aliases=("src_num_classes",))
+    dataset_split: str = setting("train", "The split to train on.", resume="in_training")
     target_batch_size: int = setting(
-        1024, "Images in a training step, over all cores.", minimum=1, aliases=("train_batch_size",)
+        1024,
+        "Images in a training step, over all cores.",
+        minimum=1,
+        aliases=("train_batch_size",),
+        resume="in_training",
+        sharded_in=TRAINING,
     )
-    optimizer: str = setting("momentum", "For the network.", choices=("momentum", "RMS", "adam"))
+    optimizer: str = setting(
+        "momentum", "The network's optimizer.", choices=("momentum", "RMS", "adam"), resume="always"
+    )
     target_base_learning_rate: float = setting(
-        0.01, "ResNet: the peak rate for a batch of 256. Small: the first rate.", minimum=0
+        0.01,
+        "The ResNet's peak learning rate for a batch of 256, or the small network's initial one.",
+        minimum=0,
+        resume="in_training",
     )
-    start_finetune_step: int = setting(0, "ResNet: the step at which the schedule begins.", minimum=0)
-    weight_decay: float = setting(4e-5, "L2 penalty on all but batch norm. Small: on kernels.", minimum=0)
-    label_smoothing: float = setting(0.0, "Of the training loss.", minimum=0, maximum=1)
-    moving_average: bool = setting(True, "Keep averages of the weights, and evaluate with them.")
+    start_finetune_step: int = setting(
+        0,
+        "The step at which the ResNet's learning rate schedule begins.",
+        minimum=0,
+        variant="resnet",
+        resume="in_training",
+    )
+    weight_decay: float = setting(
+        4e-5,
+        "The L2 penalty on the ResNet's variables but batch norm's, or on the small network's kernels.",
+        minimum=0,
+        resume="in_training",
+    )
+    label_smoothing: float = setting(
+        0.0, "The label smoothing of the training loss.", minimum=0, maximum=1, resume="in_training"
+    )
+    moving_average: bool = setting(
+        True,
+        "Keep moving averages of the weights, and evaluate with them.",
+        resume="always",
+        affects_metrics=True,
+    )
 
 
 Settings = TypeVar("Settings", bound=SharedParams)
@@ -272,7 +485,7 @@ Settings = TypeVar("Settings", bound=SharedParams)
 def settings_of(cls: type[Settings], params: Mapping[str, Any] | None) -> Settings:
     """As `from_params`, with the defaults of the `model_type`. A setting's own name wins over an alias."""
     given = dict(params or {})
-    for field in fields_of(cast(type, cls)).values():
+    for field in fields_of(cls).values():
         for alias in given.keys() & field.rules.aliases:
             given.setdefault(field.name, given.pop(alias))
     settings = from_params(cls, given)

@@ -1,6 +1,5 @@
 """The ResNet programs' dictionary of hyperparameters. The L2TL `model_fn`s take it as their params."""
 
-import dataclasses
 import os
 import types
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ import yaml
 
 from estimators.errors import UsageError, did_you_mean
 from params import config_files
-from params.fields import checked, setting
+from params.fields import converted
 
 __all__ = ["from_file", "log_hparams_to_model_dir", "override"]
 
@@ -48,12 +47,6 @@ DEFAULTS: Mapping[str, Any] = types.MappingProxyType(
         "rl_learning_rate": 0.1,
     }
 )
-
-# For each type, settings with one field of it, so that a value is converted as a flag's would be.
-_HOLDERS = {
-    kind: dataclasses.make_dataclass("Holder", [("value", kind, setting(None, ""))])
-    for kind in (bool, int, float, str)
-}
 
 
 def from_file(path: str | None) -> dict[str, Any]:
@@ -108,9 +101,6 @@ def split_overrides(overrides: str | Sequence[str] | None) -> list[tuple[str, st
 
 
 def _like(current: Any, value: Any, where: str) -> Any:
-    if type(current) not in _HOLDERS:
-        return value
-    try:
-        return checked(_HOLDERS[type(current)], {"value": value})["value"]
-    except UsageError as error:
-        raise UsageError(f"{where}: the {error}") from None
+    """Converts `value` to the type of `current`, if that is one that flags have."""
+    is_plain = type(current) in (bool, int, float, str)
+    return converted(type(current), value, f"{where}: the value") if is_plain else value

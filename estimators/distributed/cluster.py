@@ -103,10 +103,15 @@ def share_of_batch(batch_size: int) -> int:
     return batch_size // workers
 
 
-def check_divides(batch_size: int, shards: int) -> None:
+def check_divides(
+    batch_size: int, shards: int, batch_setting: str = "The batch size", shards_setting: str = ""
+) -> None:
+    """Refuses a batch that the shards cannot split evenly. The settings' names are for the message."""
     if batch_size % shards:
+        unit = shards_setting.removeprefix("num_") or "shards"
         raise UsageError(
-            f"The batch size is {batch_size}, which {shards} shards cannot share. Use a multiple of {shards}."
+            f"{batch_setting} is {batch_size}, which {shards} {unit} cannot share. "
+            f"Use a multiple of {shards_setting or shards}."
         )
 
 

@@ -4,47 +4,75 @@ import dataclasses
 import re
 
 from estimators.errors import UsageError
-from params.common import ContinuousEvalParams, DeviceParams, ReplicaParams
-from params.fields import setting
+from params.common import (
+    EVAL,
+    TRAIN,
+    TRAIN_AND_EVAL,
+    ContinuousEvalParams,
+    DeviceParams,
+    OptionalParams,
+    ProgramParams,
+    ReaderParams,
+    ReplicaParams,
+)
+from params.fields import like, setting
 
 
 @dataclasses.dataclass(frozen=True)
 class RunParams(ContinuousEvalParams, ReplicaParams):
-    pipeline_config_path: str = setting("", "The pipeline.config.", is_path=True)
+    pipeline_config_path: str = setting(
+        "", "The pipeline.config file, which describes the model, its data and its training.", is_path=True
+    )
     config_override: str = setting("", "Text in the config's format, which is merged over it.")
     model_dir: str = setting(
         "",
-        "Where checkpoints, summaries and results go. By default, train_<the config's name>.",
+        "The directory for checkpoints, summaries and evaluation results. "
+        "By default, train_<the config's name>.",
         is_path=True,
     )
-    num_train_steps: int | None = setting(None, "The step to stop at. By default, the config's.", minimum=1)
-    train_batch_size: int | None = setting(
-        None, "Images in a training step, over all shards. By default, the config's.", minimum=1
+    num_train_steps: int | None = setting(
+        None, "The global step at which training stops. By default, the config's num_steps.", minimum=1
     )
-    train_steps_per_eval: int = setting(2000, "Steps between evaluations, when doing both.", minimum=1)
+    train_batch_size: int | None = setting(
+        None,
+        "Images in a training step, over all shards. By default, the config's batch_size.",
+        minimum=1,
+        resume="in_training",
+    )
+    train_steps_per_eval: int = setting(2000, "Steps between evaluations during training.", minimum=1)
     eval_training_data: bool = setting(False, "Evaluate on the training data.")
-    sample_1_of_n_eval_examples: int = setting(1, "Evaluate on every n-th record.", minimum=1)
-    sample_1_of_n_eval_on_train_examples: int = setting(5, "The same, for the training data.", minimum=1)
-    max_eval_retries: int = setting(0, "Further tries after an InvalidArgumentError; negative for no limit.")
+    sample_1_of_n_eval_examples: int = setting(1, "Evaluate on every n-th validation record.", minimum=1)
+    sample_1_of_n_eval_on_train_examples: int = setting(
+        5, "With --eval_training_data, evaluate on every n-th training record.", minimum=1
+    )
+    max_eval_retries: int = setting(
+        0, "How often to retry an evaluation after an InvalidArgumentError; negative for no limit."
+    )
     save_checkpoints_secs: int = setting(
         600, "Seconds between checkpoints; with 0, save only to evaluate and to stop.", minimum=0
     )
-    skip_bad_records: bool = setting(False, "Go on past unreadable records, and report how many there were.")
-    random_seed: int | None = setting(None, "Seeds initial weights, shuffling and augmentation.", minimum=0)
+    skip_bad_records: bool = like(ReaderParams, "skip_bad_records")
+    random_seed: int | None = like(ProgramParams, "random_seed")
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelTpuMainParams(DeviceParams, RunParams):
-    mode: str = setting("train", "What to do.", choices=("train", "eval", "train_and_eval"))
-    num_shards: int = setting(8, "TPU cores.", minimum=1)
-    iterations_per_loop: int = setting(100, "Steps that a TPU runs before it returns to the host.", minimum=1)
+    mode: str = like(ProgramParams, "mode", default=TRAIN, choices=(TRAIN, EVAL, TRAIN_AND_EVAL))
+    num_shards: int = like(OptionalParams, "num_shards")
+    iterations_per_loop: int = like(OptionalParams, "iterations_per_loop")
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelMainParams(RunParams):
     checkpoint_dir: str = setting(
-        "", "Only evaluate, following the checkpoints here. The results go to model_dir.", is_path=True
+        "",
+        "Only evaluate, following the checkpoints in this directory. The results go to model_dir.",
+        is_path=True,
     )
+
+    @property
+    def mode(self) -> str:
+        return EVAL if self.checkpoint_dir else TRAIN_AND_EVAL
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,10 +16,12 @@ from PIL import Image
 
 import estimators
 from bin import demo, inception_main
-from bin.programs import inception_modes, inception_settings
+from bin.common import command_line
+from bin.programs.inception.program import Inception
 from estimators import Device, UsageError
 from input_pipelines import imagenet
 from model_fns.inception_v4 import inception_model_fn
+from params.inception import InceptionParams
 from tests.golden import formula
 from tests.support import processes
 from tests.support.images import COLOURS, encode, patch, read_split, record, write_file, write_shard
@@ -27,6 +29,13 @@ from tests.support.model_dirs import checkpoint_steps, eval_lines, scalars, snap
 from tests.support.short_inception import SMALL, main, short_trunk
 
 QUICK = ("--optimizer=adam", "--learning_rate=0.3", "--cold_learning_rate=0.01", "--batch_norm_decay=0.5")
+
+
+def prepared(*arguments):
+    """The program with its settings merged, before it runs."""
+    program = Inception(command_line.parse(InceptionParams, arguments, ""))
+    program.prepare()
+    return program
 
 
 def published_checkpoint(directory):
@@ -139,10 +148,7 @@ def test_the_export_gives_the_probabilities_of_predict_and_evaluation_agrees(
     assert (export / "assets.extra" / "labels.txt").read_text() == "(unused)\nblue\ngreen\nred\n"
 
     model_dir = str(run_dir / "model")
-    resolved = inception_settings.resolve(
-        {"mode": "predict"}, Device(), model_dir, f"{model_dir}/model.ckpt-40"
-    )
-    estimator = inception_modes.make_estimator(resolved.settings, Device(), model_dir)
+    estimator = prepared("--mode=predict", f"--model_dir={model_dir}", "--images=unread").estimator
     predicted = list(estimators.predict(estimator, imagenet.encoded_images_input_fn(lambda: images)))
     np.testing.assert_allclose(served["probabilities"], [p["probabilities"] for p in predicted], atol=1e-6)
 
@@ -302,15 +308,11 @@ def test_stop_and_resume_as_a_process_that_opens_no_socket(data_dir, model_dir):
 
 def test_default_batches_shrink_to_fit_a_small_machine_but_given_ones_stand(monkeypatch, model_dir, capsys):
     monkeypatch.setattr(Device, "memory_bytes", lambda device: 16e9)
-    fitted = inception_settings.resolve({}, Device(), model_dir, None).settings
+    arguments = [f"--model_dir={model_dir}", "--use_data=fake"]
+    fitted = prepared(*arguments).settings
     assert (fitted.train_batch_size, fitted.eval_batch_size) == (16, 64)
     assert "using 16" in capsys.readouterr().err
-    assert (
-        inception_settings.resolve(
-            {"train_batch_size": 256}, Device(), model_dir, None
-        ).settings.train_batch_size
-        == 256
-    )
+    assert prepared(*arguments, "--train_batch_size=256").settings.train_batch_size == 256
 
 
 def test_the_demo_leaves_a_picture_and_a_log(tmp_path, with_short_trunk, capsys):
@@ -321,8 +323,7 @@ def test_the_demo_leaves_a_picture_and_a_log(tmp_path, with_short_trunk, capsys)
 
 
 def test_a_resume_keeps_the_recipe_of_its_optimizer(trained):
-    checkpoint = tf.train.latest_checkpoint(trained)
-    settings = inception_settings.resolve({"batch_norm_decay": 0.7}, Device(), trained, checkpoint).settings
+    settings = prepared(f"--model_dir={trained}", "--use_data=fake", "--batch_norm_decay=0.7").settings
     assert (settings.optimizer, settings.learning_rate, settings.batch_norm_decay) == ("adam", 0.3, 0.7)
 
 

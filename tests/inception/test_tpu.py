@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
+import estimators
 from bin import inception_main
-from bin.programs import inception_modes
 from tests.support import short_inception, tpu
 
 
@@ -89,7 +89,7 @@ def test_the_tpu_flags_arrive_intact(monkeypatch, model_dir):
     tpu.describe_topology(monkeypatch)
     configs = []
     monkeypatch.setattr(
-        inception_modes.estimators,
+        estimators,
         "train_and_evaluate",
         lambda estimator, *_: configs.append(estimator.config),
     )

@@ -5,7 +5,7 @@ import hypothesis.strategies as st
 import pytest
 
 from bin import finetune_main, l2tl_main
-from bin.programs.l2tl import program
+from bin.programs.l2tl.program import L2tl
 from estimators import UsageError
 from params import resnet_params
 from params.l2tl import FinetuneParams, JointParams, settings_of
@@ -18,7 +18,7 @@ def settings_from(monkeypatch, model_dir):
 
     def run(command, *arguments):
         seen = []
-        monkeypatch.setattr(program, "_train", lambda resolved, *_, **__: seen.append(resolved.settings))
+        monkeypatch.setattr(L2tl, "run", lambda program: (program.prepare(), seen.append(program.settings)))
         command.main([f"--model_dir={model_dir}", "--data_dir=null", "--target_dataset=pets", *arguments])
         return vars(seen[0])
 

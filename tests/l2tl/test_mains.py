@@ -12,7 +12,7 @@ from PIL import Image
 
 import estimators
 from bin import l2tl_main
-from bin.programs.l2tl import program
+from bin.common import program
 from estimators import UsageError
 from params import resnet_params
 from tests.golden import formula
@@ -102,7 +102,7 @@ def test_joint_training_stops_on_a_signal_and_resumes_with_the_controllers_state
     trained, data_dir, monkeypatch
 ):
     hook, before = SignalAtStep(63), stored(trained)
-    monkeypatch.setattr(program, "_ParamsFileHook", lambda *_: hook)
+    monkeypatch.setattr(program, "_OnStartHook", lambda *_: hook)
     arguments = [
         "--train_batch_size=4",
         "--mode=train",
@@ -123,7 +123,7 @@ def test_joint_training_stops_on_a_signal_and_resumes_with_the_controllers_state
 
 
 def test_fine_tuning_stops_on_a_signal_and_resumes_to_exactly_the_last_step(data_dir, model_dir, monkeypatch):
-    monkeypatch.setattr(program, "_ParamsFileHook", lambda *_: SignalAtStep(3))
+    monkeypatch.setattr(program, "_OnStartHook", lambda *_: SignalAtStep(3))
     arguments = [*SMALL, "--mode=train", "--train_steps=7"]
     with pytest.raises(estimators.Interrupted):
         finetune(data_dir, model_dir, *arguments)
@@ -219,7 +219,7 @@ def test_a_warm_start_restores_weights_but_no_slot_and_no_controller(
     run_dir, data_dir, model_dir, monkeypatch
 ):
     hook = SignalAtStep(None)
-    monkeypatch.setattr(program, "_ParamsFileHook", lambda *_: hook)
+    monkeypatch.setattr(program, "_OnStartHook", lambda *_: hook)
     joint(data_dir, model_dir, *SMALL, *FROZEN, f"--warm_start_ckpt_path={run_dir}")
     earlier = stored(run_dir)
     restored = {name for name, value in hook.at_start.items() if np.array_equal(value, earlier[name])}

@@ -61,7 +61,7 @@ def test_a_flagfile_that_names_itself_is_refused(tmp_path):
         ("inception_main --model_dir=m --data_dir=d --use_tpu", 2, "no TPU is named"),
         ("inception_main --model_dir=m --data_dir=d --images=a.jpg", 2, "--images does nothing"),
         (
-            "inception_main --model_dir=m --data_dir=d --tpu=local --train_batch_size=12",
+            "inception_main --model_dir=m --data_dir=d --tpu=local --train_batch_size=12 --num_shards=8",
             2,
             "multiple of num_shards",
         ),

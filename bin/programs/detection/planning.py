@@ -4,7 +4,6 @@ import dataclasses
 import os
 from typing import Any
 
-from estimators import UsageError
 from estimators.console import log
 from params import label_map
 from params.detection import paths, pipeline
@@ -24,6 +23,16 @@ class Plan:
     trains: bool
     on_validation_data: bool
     on_training_data: bool
+    batch_size_in_config: int  # Before --train_batch_size.
+
+    def with_flags(self, flags: RunParams) -> "Plan":
+        """Returns the plan for flags that a resumed run has taken from its checkpoint."""
+        configs = pipeline.merge_external_params_with_configs(self.configs, kwargs_dict=_edits(flags))
+        batch_size = configs["train_config"].batch_size
+        train_config = dataclasses.replace(self.pipeline.train_config, batch_size=batch_size)
+        return dataclasses.replace(
+            self, flags=flags, pipeline=dataclasses.replace(self.pipeline, train_config=train_config)
+        )
 
     @property
     def edits(self) -> dict[str, Any]:
@@ -38,11 +47,8 @@ class Plan:
 
 def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
     """With `eval_training_data`, an evaluator reads that instead, and a trainer that evaluates reads both."""
-    if trains and (flags.run_once or flags.eval_timeout is not None):
-        raise UsageError(
-            "--run_once and --eval_timeout are for a command that only evaluates. Leave them out."
-        )
     configs = pipeline.get_configs_from_pipeline_file(flags.pipeline_config_path, flags.config_override)
+    batch_size_in_config = configs["train_config"].batch_size
     pipeline.merge_external_params_with_configs(configs, kwargs_dict=_edits(flags))
     name = os.path.splitext(os.path.basename(flags.pipeline_config_path))[0]
     on_validation_data = evaluates and (trains or not flags.eval_training_data)
@@ -62,6 +68,7 @@ def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
             trains,
             on_validation_data,
             on_training_data,
+            batch_size_in_config,
         )
         _check_paths(plan)
     maps = [label_map.load(reader.label_map_path) for reader in plan.readers if reader.label_map_path]

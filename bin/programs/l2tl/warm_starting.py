@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from bin.programs.l2tl.resolving import Resolved
 from estimators import checkpoints
 from estimators.checkpoints import moving_averages, saved_settings, variables
 from estimators.checkpoints.warm_start import WarmStart
 from estimators.console import log
+from input_pipelines.l2tl.datasets import DataSet
 from model_fns.resnet_l2tl import controller
-from params.l2tl import FINETUNE_HEAD
+from params.l2tl import FINETUNE_HEAD, SharedParams
 
 _SETTING = "warm_start_ckpt_path"
 _HEADS = "target_CLS/"
@@ -78,8 +78,8 @@ class _WarmStartWithHeads(WarmStart):
         return sources
 
 
-def plan(resolved: Resolved) -> WarmStart | None:
-    settings = resolved.settings
+def plan(settings: SharedParams, source_data: DataSet | None, target_data: DataSet) -> WarmStart | None:
+    """Returns the warm start that the flags ask for. Only joint training has `source_data`."""
     if not settings.warm_start_ckpt_path:
         return None
     path = checkpoints.resolve(settings.warm_start_ckpt_path, _SETTING).path
@@ -98,9 +98,9 @@ def plan(resolved: Resolved) -> WarmStart | None:
     else:
         source_candidates.append(finetune_head)  # Pre-training is fine-tuning on the source.
 
-    target = _Classes(resolved.target.class_names, resolved.target.first_label)
-    if resolved.source:
-        source = _Classes(resolved.source.class_names, resolved.source.first_label)
+    target = _Classes(target_data.class_names, target_data.first_label)
+    if source_data:
+        source = _Classes(source_data.class_names, source_data.first_label)
         heads = [_Head(target_head, target, [target_head]), _Head(source_head, source, source_candidates)]
     else:  # The small version always fine-tunes with a new head.
         heads = [_Head(finetune_head, target, [] if settings.is_small else [finetune_head])]

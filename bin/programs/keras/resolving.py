@@ -14,18 +14,12 @@ from input_pipelines.keras_finetune import sources
 from input_pipelines.keras_finetune.examples import Records
 from model_fns.keras_finetune import get_input_shape
 from params import keras_config
-from params.keras_config import NAMES_KEY, Config
+from params.common import TRAINING
+from params.keras_config import FIXED_KEYS, NAMES_KEY, Config
 from params.keras_finetune import FinetuneFlags
 
 _NUM_CLASSES, _NUM_SAMPLES = "dataset.num_classes", "dataset.num_samples"
 
-# What a checkpoint's numbers mean depends on these. The first weights are among them, so that a directory
-# never passes off a run from the old ones as a run from the new.
-FIXED = (
-    *(NAMES_KEY, _NUM_CLASSES),
-    *("model.name", "model.weights", "model.input_shape", "model.preprocess_input"),
-    *("train.classification.classification_layers", "train.classification.classification_type"),
-)
 _SPLITS = {"train_and_eval": (TRAIN, VALIDATION), "train": (TRAIN,), "eval": (VALIDATION,)}
 
 
@@ -65,16 +59,17 @@ class Resolved:
 
 
 def resolve(flags: FinetuneFlags, given: Mapping[str, Any], trained_dir: str | None) -> Resolved:
-    """The YAML file wins over the data, and that over the run in `trained_dir`, which has a checkpoint."""
+    """Merges the settings: the YAML file wins over the data, and that over the run in `trained_dir`."""
     saved = _saved_keys(trained_dir) if trained_dir else {}
-    is_training = flags.mode.startswith("train")
+    is_training = flags.mode in TRAINING
     if is_training:
-        inherited = set(FIXED) - {NAMES_KEY}  # Found afresh, so that a new or renamed class folder shows.
+        inherited = set(FIXED_KEYS) - {
+            NAMES_KEY
+        }  # Found afresh, so that a new or renamed class folder shows.
     else:
-        inherited = {*FIXED, _NUM_SAMPLES}
-        given = {
-            key: value for key, value in given.items() if key != "model.weights"
-        }  # Only training uses it.
+        inherited = {*FIXED_KEYS, _NUM_SAMPLES}
+        # Only training reads the initial weights.
+        given = {key: value for key, value in given.items() if key != "model.weights"}
     values = {**{key: saved[key] for key in inherited if key in saved}, **given}
     if "model.name" not in values:
         raise UsageError(f"{trained_dir} has no settings.json from this program. Pass its --config.")
@@ -100,9 +95,6 @@ def resolve(flags: FinetuneFlags, given: Mapping[str, Any], trained_dir: str | N
         values[NAMES_KEY] = data.names_to_labels or saved.get(NAMES_KEY)
     _add_sizes(values, splits.get(TRAIN), given.get(_NUM_CLASSES))
     resolved = Resolved(Config.from_keys(values), splits)
-    if trained_dir:
-        known = {key: value for key, value in resolved.config.to_keys().items() if key in saved}
-        saved_settings.refuse_changes(trained_dir, known, FIXED)
     if is_training:
         _check_schedule(resolved)
     return resolved
@@ -130,7 +122,7 @@ def _add_sizes(values: dict[str, Any], training: sources.Split | None, given_cla
         values.setdefault(_NUM_CLASSES, names[last] + 1)
     if isinstance(training, Records):
         if not values.keys() >= {_NUM_CLASSES, _NUM_SAMPLES}:
-            log.info("Counting the training records. %s and %s spare that.", _NUM_SAMPLES, _NUM_CLASSES)
+            log.info("Counting the training records. Set %s and %s to skip this.", _NUM_SAMPLES, _NUM_CLASSES)
             count, highest = training.survey()
             values.setdefault(_NUM_SAMPLES, count)
             values.setdefault(_NUM_CLASSES, highest + 1)

@@ -1,0 +1,1 @@
+"""What `inception_main` and `demo` run."""

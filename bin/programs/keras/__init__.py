@@ -1,0 +1,1 @@
+"""What `estimator_gpus` runs."""
