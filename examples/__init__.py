@@ -1,0 +1,1 @@
+"""Examples to copy from. They are not part of the installed package."""

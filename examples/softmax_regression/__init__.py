@@ -1,0 +1,1 @@
+"""A small program on the `Program` interface, to copy when adding one."""
