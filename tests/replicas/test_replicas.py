@@ -1,9 +1,13 @@
 """Replicas off a TPU, against a reference that takes each shard's gradient apart."""
 
+import pathlib
+
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tf_slim as slim
+from tensorflow.python.distribute import collective_util
+from tensorflow.python.distribute.cross_device_ops import CollectiveAllReduce
 
 import estimators
 from estimators import Training, UsageError, WarmStart
@@ -12,6 +16,19 @@ from tests.replicas.reference_model import BATCH, STEPS, input_fn, make_estimato
 from tests.support.model_dirs import write_checkpoint
 
 Pipeline = tf.estimator.tpu.InputPipelineConfig
+
+
+@pytest.fixture(autouse=True, params=["one device", "collective ops"])
+def all_reduce(request, monkeypatch):
+    """On GPUs, MirroredStrategy chooses collective ops, which hang unless every replica's op runs."""
+    mirrored = tf.distribute.MirroredStrategy
+
+    def as_on_gpus(devices, cross_device_ops):
+        ring = collective_util.Options(implementation=collective_util.CommunicationImplementation.RING)
+        return mirrored(devices, CollectiveAllReduce(devices, len(devices), ring))
+
+    if request.param == "collective ops":
+        monkeypatch.setattr(tf.distribute, "MirroredStrategy", as_on_gpus)
 
 
 def stored(model_dir):
@@ -48,6 +65,12 @@ def assert_stored(model_dir, expected):
 def test_three_steps_equal_the_mean_of_each_shards_gradient(model_dir, shards, options):
     train(model_dir, shards, **options)
     assert_stored(model_dir, reference.expected(shards))
+
+
+def test_the_fixture_selects_the_all_reduce(model_dir, request):
+    train(model_dir, 2, steps=1)
+    meta_graph = pathlib.Path(model_dir, "model.ckpt-1.meta").read_bytes()
+    assert (b"CollectiveReduce" in meta_graph) == ("collective" in request.node.name)
 
 
 def test_gradients_that_skip_the_wrappers_scaling_are_summed_as_on_a_tpu(model_dir):

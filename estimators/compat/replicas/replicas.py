@@ -112,11 +112,11 @@ class Replicas:
         reduced = self._batch_reduce_to(reduce_op, pairs) if pairs else []
         marked = []
         for value in reduced:
-            copies = []
-            for device, copy in zip(
-                self._strategy.extended.worker_devices, self._spread(value).values, strict=True
-            ):
-                with tf.device(device):
+            results, copies = self._spread(value).values, []
+            # A collective op ends only once every replica's has begun, so a run must never prune one.
+            every_replicas = tf.nest.flatten(results, expand_composites=True)
+            for device, copy in zip(self._strategy.extended.worker_devices, results, strict=True):
+                with tf.device(device), tf.control_dependencies(every_replicas):
                     copies.append(tf.nest.map_structure(self._marked, copy, expand_composites=True))
             marked.append(values.Mirrored(copies))
         return marked
