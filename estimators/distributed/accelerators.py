@@ -7,8 +7,9 @@ import shutil
 
 from packaging.version import Version
 
-_NEWEST_TPU_WHEEL = Version("2.20.0")
-_OLDEST_TPU_WHEEL = Version("2.16.1")
+_TPU_WHEELS = [
+    Version(text) for text in ("2.16.1", "2.16.2", "2.17.0", "2.17.1", "2.18.0", "2.19.1", "2.20.0")
+]
 _GOOGLE_PCI_VENDOR = "0x1ae0"
 _PROCESSING_ACCELERATOR_CLASSES = ("0x12", "0xff")  # Not the vendor's network and disk controllers.
 
@@ -49,8 +50,8 @@ def cuda_advice() -> str:
 def tpu_advice() -> str:
     """Says how to get the TPU kernels, which the wheel `tensorflow` lacks and overwrites."""
     version = installed_version("tensorflow")
-    has_tpu_wheel = version is not None and _OLDEST_TPU_WHEEL <= version <= _NEWEST_TPU_WHEEL
-    wanted = version if version and has_tpu_wheel else _NEWEST_TPU_WHEEL
+    has_tpu_wheel = version in _TPU_WHEELS
+    wanted = version if version and has_tpu_wheel else _TPU_WHEELS[-1]
     commands = [
         f'pip install "tensorflow=={wanted}" "tf-keras=={wanted.major}.{wanted.minor}.*"',
         f'pip install "tensorflow-tpu=={wanted}"',
