@@ -4,6 +4,9 @@ import difflib
 import signal
 from collections.abc import Iterable
 
+# How the stub begins that a clone without Git LFS has in place of a large file.
+LFS_POINTER = b"version https://git-lfs."
+
 
 class Error(Exception):
     """A failure whose message says everything that the user needs."""

@@ -14,6 +14,7 @@ from bin.common.command_line import CommandLine, check_batches_divide
 from estimators import Evaluation, Training, checkpoints, files
 from estimators.checkpoints import saved_settings
 from estimators.console import log
+from estimators.distributed import cluster
 from params.common import EVAL, EXPORT, PREDICT, TRAIN, TRAINING
 from params.fields import checked, field_named, fields_of
 
@@ -218,7 +219,9 @@ class Program(abc.ABC, Generic[Settings]):
 
     def _train(self) -> None:
         training = self.training()
-        evaluations = [] if self.mode == TRAIN else self._evaluations()
+        member = cluster.member()  # A platform gives every task the same flags, the evaluator included.
+        only_trains = self.mode == TRAIN and not (member and member.job == cluster.EVALUATOR)
+        evaluations = [] if only_trains else self._evaluations()
         if self.device.is_described:
             estimators.check_tpu(self.estimator, training.input_fn, tpu_name=self.device.tpu_name)
             return

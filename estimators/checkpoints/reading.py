@@ -10,12 +10,13 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import files
-from estimators.errors import Error, UsageError
+from estimators.errors import LFS_POINTER, Error, UsageError
 from estimators.files import gfile
 
 SUFFIX = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
 _READER_ERRORS = (tf.errors.OpError, IndexError, RuntimeError, ValueError)
 _CHUNK_BYTES = 16 << 20
+_MAX_POINTER_BYTES = 1024
 # What TensorFlow's gs:// reader fetches for any read. Checking a smaller checkpoint costs one request.
 LARGE_BYTES = 64 << 20
 
@@ -119,7 +120,15 @@ def _read_or_explain(path: str) -> Checkpoint:
     try:
         return _read_tensors(path)
     except _READER_ERRORS as error:
+        _refuse_lfs_pointers(path)
         raise _unreadable(path, error) from None
+
+
+def _refuse_lfs_pointers(path: str) -> None:
+    for name, size in file_sizes(path).items():
+        with contextlib.suppress(tf.errors.NotFoundError):
+            if size < _MAX_POINTER_BYTES and files.read_bytes(name).startswith(LFS_POINTER):
+                raise UsageError(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 
 def _read_tensors(path: str) -> Checkpoint:

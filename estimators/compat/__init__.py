@@ -23,6 +23,7 @@ _REPAIRS = (
     ("tpu.session_support", "required.session_support"),
     ("tpu.tpu_embedding", "required.tpu_embedding"),
     ("tf.estimator", "required.estimator_api"),
+    ("the warning of warm_start_from", "required.warm_start_warning"),
     ("tf.contrib", "contrib.importer"),
     ("the sessions that `tune` speeds up", "speed.tuned_sessions"),
     ("eager convolutions beside oneDNN", "speed.eager_convolutions"),

@@ -59,7 +59,8 @@ def as_usage_errors() -> Iterator[None]:
 
 def bad_record_error(problem: str, can_skip: bool = True) -> UsageError:
     skip = "Fix or remove it, or pass --skip_bad_records to go on without it."
-    return UsageError(f"{printable(problem)}. {skip if can_skip else 'No usable record was found.'}")
+    sentence = printable(problem) + ("" if problem.endswith("?") else ".")
+    return UsageError(f"{sentence} {skip if can_skip else 'No usable record was found.'}")
 
 
 def report_skipped(problems: list[str]) -> None:

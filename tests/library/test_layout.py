@@ -1,6 +1,7 @@
 """The packages' dependencies and the public surface."""
 
 import ast
+import graphlib
 import re
 
 import pytest
@@ -24,6 +25,39 @@ def imports_in(package):
                 yield from ((path, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 yield path, node.module
+
+
+def module_name(path):
+    return ".".join(path.relative_to(processes.ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def modules_imported_by(node, modules):
+    """Yields our modules that this code imports, in a function too. Imports for type hints never run."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names if alias.name in modules)
+    elif isinstance(node, ast.ImportFrom) and node.module in modules:
+        names = (f"{node.module}.{alias.name}" for alias in node.names)
+        yield from (name if name in modules else node.module for name in names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")):
+        for child in ast.iter_child_nodes(node):
+            yield from modules_imported_by(child, modules)
+
+
+@pytest.mark.xfail(reason="One cycle is left in the tuning.")
+def test_the_imports_have_no_cycle():
+    modules = {
+        module_name(path): path for name in MAY_IMPORT for path in (processes.ROOT / name).rglob("*.py")
+    }
+    imports = {
+        name: set(modules_imported_by(ast.parse(path.read_text()), modules)) - {name}
+        for name, path in modules.items()
+    }
+    assert "estimators.files" in imports["estimators.loops.lock"]
+    graphlib.TopologicalSorter(imports).prepare()  # Its CycleError names the modules.
+
+
+def test_the_library_keeps_its_modules_in_folders():
+    assert len(list((processes.ROOT / "estimators").glob("*.py"))) <= 10
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)

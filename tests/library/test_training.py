@@ -197,6 +197,15 @@ def test_editing_the_state_file_rolls_back(model_dir, capsys):
     assert "names an older checkpoint than" in capsys.readouterr().err
 
 
+def test_a_git_lfs_pointer_in_place_of_a_checkpoint_is_named_and_left_alone(model_dir):
+    tiny.train(model_dir, 4, save_steps=2)
+    pointer = pathlib.Path(model_dir, "model.ckpt-4.data-00000-of-00001")
+    pointer.write_text("version https://git-lfs.github.com/spec/v1\nsize 12\n")
+    with pytest.raises(UsageError, match="git lfs pull"):
+        tiny.train(model_dir, 6)
+    assert pointer.exists()
+
+
 def test_with_only_damaged_checkpoints_it_stops(model_dir):
     tiny.train(model_dir, 2)
     DAMAGE["flipped byte"](f"{model_dir}/model.ckpt-2")

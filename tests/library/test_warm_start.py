@@ -1,4 +1,5 @@
 import os
+import re
 
 import numpy as np
 import pytest
@@ -101,3 +102,21 @@ def test_variables_that_share_an_initial_tensor_each_get_their_own_value(tmp_pat
         creator = tf.train.ChiefSessionCreator(WarmStart(path).scaffold())
         with tf.train.MonitoredSession(creator) as session:
             assert np.concatenate(session.run(pair)).tolist() == [1, 2]
+
+
+def test_estimators_own_warm_start_warns_of_lost_statistics_and_its_advice_works(tmp_path, capsys):
+    def model_fn(features, mode):
+        loss = tf.reduce_mean(tf.layers.batch_normalization(features, training=True, momentum=0.5))
+        step = tf.group(tf.train.get_global_step().assign_add(1), tf.get_collection(tf.GraphKeys.UPDATE_OPS))
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
+
+    def first_mean(name, warm_start_from):
+        estimator = tf.estimator.Estimator(model_fn, str(tmp_path / name), warm_start_from=warm_start_from)
+        estimator.train(lambda: tf.data.Dataset.from_tensors([[1.0], [3.0]]), steps=1)
+        return tf.train.load_variable(f"{tmp_path}/{name}/model.ckpt-0", "batch_normalization/moving_mean")
+
+    first_mean("old", None)
+    assert first_mean("default", str(tmp_path / "old")) == 0
+    (pattern,) = re.findall(r'moving_mean.* vars_to_warm_start=\["(.*)"\]', capsys.readouterr().err)
+    assert first_mean("advised", tf.estimator.WarmStartSettings(str(tmp_path / "old"), [pattern])) == 1
+    assert "batch-norm statistics" not in capsys.readouterr().err

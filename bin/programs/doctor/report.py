@@ -43,8 +43,8 @@ def check_devices(device: Device, settings: DoctorParams) -> None:
         expected = _run(_Trial("CPU", 0, {"on": _CPU}), settings)
         _say("CPU", f"ok: trained {trial.STEPS} steps")
         for each in _trials(gpus, device):
-            if problem := _compare(each, expected, settings):
-                problems.append(problem)
+            if finding := _compare(each, expected, settings):
+                problems.append(finding)
     finally:
         log.setLevel(level)
     if problems:
