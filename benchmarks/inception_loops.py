@@ -79,7 +79,7 @@ def _publish(model_dir: str, step: int, watched: str) -> None:
 def main() -> None:
     side, records = sys.argv[1:]
     is_ours = {"ours": True, "stock": False}[side]
-    estimators.tune(is_ours)
+    estimators.tuning.tune_own_program(is_ours)
     estimators.install()
     from benchmarks.step_log import StepLog
 

@@ -1,4 +1,4 @@
-"""The speeds that have no target, with tuning on or off.
+"""Evaluation, serving, L2TL and LAG, with tuning on or off.
 
 Usage: python -m benchmarks.other_speeds (serving | l2tl | lag) (ours | stock | xla) PHOTOS RECORDS
 """
@@ -75,7 +75,7 @@ def _lag(flags: list[str], photos: str, records: str, run: str) -> None:
 def main() -> None:
     name, side, photos, records = sys.argv[1:]
     tune, xla = side != "stock", side == "xla"
-    estimators.tune(tune, xla=xla)
+    estimators.tuning.tune_own_program(tune, xla=xla)
     estimators.install()
     with tempfile.TemporaryDirectory() as run:
         measure = {"serving": _serving, "l2tl": _l2tl, "lag": _lag}[name]

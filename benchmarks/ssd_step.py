@@ -15,7 +15,7 @@ _CONFIG = pathlib.Path(__file__).with_name("ssdlite.config")
 
 
 def main() -> None:
-    estimators.tune()
+    estimators.tuning.tune_own_program()
     estimators.install()
     import tensorflow.compat.v1 as tf
 

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     tf1_packages = options.tf1_packages.split(",")
     if program[:1] == ["-m"]:
         tf1_packages.append(program[1].partition(".")[0])  # Even if it is installed.
-    estimators.tune(not options.notune, xla=options.xla)
+    estimators.tune(not options.notune, xla=options.xla, tiled_convolutions=options.tiled_convolutions)
     runner.start(
         Options(
             num_replicas=options.num_replicas,
@@ -78,7 +78,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--tf1_packages", default="", metavar="A,B", help="installed packages that get TF1 too"
     )
-    parser.add_argument("--notune", action="store_true", help="leave TensorFlow's kernels as they are")
+    parser.add_argument("--notune", action="store_true", help="use plain TensorFlow kernels, without oneDNN")
+    parser.add_argument(
+        "--tiled_convolutions",
+        action="store_true",
+        help="use Winograd and Fourier convolutions on a CPU; they are faster, but do not keep exact zeros",
+    )
     parser.add_argument("--xla", action="store_true", help="let XLA compile the program's graphs")
     parser.add_argument("--tf2_packages", default="", metavar="A,B", help="packages that keep TF2")
     return parser

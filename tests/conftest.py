@@ -9,7 +9,7 @@ for name in ("TPU_NAME", "TF_CONFIG"):
 
 import estimators  # noqa: E402
 
-estimators.tune()
+estimators.tuning.tune_own_program()
 estimators.install()
 
 hypothesis.settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -31,7 +31,7 @@ def no_real_tpu_resolver(monkeypatch):
 def tuning_on():
     """A command that a test runs in this process may turn it off."""
     yield
-    estimators.tune()
+    estimators.tuning.tune_own_program()
 
 
 @pytest.fixture

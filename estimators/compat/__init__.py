@@ -1,20 +1,23 @@
-"""Repairs, made in memory, that let Estimator and slim run on current TensorFlow.
+"""Patches, made in memory, that let Estimator and slim run on current TensorFlow.
 
 This package alone touches TensorFlow's private modules. Importing it imports no TensorFlow.
 """
 
+import contextlib
 import importlib
 import threading
 import warnings
+from collections.abc import Callable, Iterator
 
+from estimators.compat import onednn
 from estimators.compat.required import legacy_keras
-from estimators.console import no_loading_notices
+from estimators.console import log, no_loading_notices
 from estimators.errors import RepairError
 
 OLDEST_TESTED = (2, 15)
 NEWEST_TESTED = (2, 22)
 
-# In order: (what the repair brings back, the module of this package whose `repair` does it).
+# In order: (what the patch brings back, the module of this package whose `repair` does it).
 _REPAIRS = (
     ("tf.keras as Keras 2", "required.legacy_keras"),
     ("the names that tf-slim imports", "required.slim_names"),
@@ -22,15 +25,16 @@ _REPAIRS = (
     ("distribute.estimator_training", "required.estimator_training"),
     ("tpu.session_support", "required.session_support"),
     ("tpu.tpu_embedding", "required.tpu_embedding"),
+    ("the padding of strided 3-D convolutions", "required.strided_conv3d"),
     ("tf.estimator", "required.estimator_api"),
     ("the warning of warm_start_from", "required.warm_start_warning"),
     ("tf.contrib", "contrib.importer"),
-    ("the sessions that `tune` speeds up", "speed.tuned_sessions"),
-    ("eager convolutions beside oneDNN", "speed.eager_convolutions"),
 )
 
 _lock = threading.RLock()
 _done: set[str] = set()
+_waiting: list[Callable[[], None]] = []
+_failed_speed_patches: set[str] = set()
 
 
 def install() -> None:
@@ -40,12 +44,36 @@ def install() -> None:
         if not pending:
             return
         legacy_keras.select()
+        onednn.switch_off_by_default()
         with no_loading_notices():
             version = importlib.import_module("tensorflow").__version__
         _check_version(version)
         for name, module in pending:
             _apply(name, module, version)
             _done.add(name)
+        onednn.warn_if_switched_on()
+        while _waiting:
+            _waiting.pop(0)()
+
+
+def after_install(action: Callable[[], None]) -> None:
+    """Calls `action` at the end of `install`, or at once if that has run."""
+    with _lock:
+        if len(_done) < len(_REPAIRS):
+            _waiting.append(action)
+        else:
+            action()
+
+
+@contextlib.contextmanager
+def optional_speed_patch(name: str) -> Iterator[None]:
+    """Turns the failure of a patch that only saves time into a warning."""
+    try:
+        yield
+    except (AttributeError, ImportError) as error:
+        if name not in _failed_speed_patches:
+            _failed_speed_patches.add(name)
+            log.warning("The tuning of %s does not fit this TensorFlow (%s), and stays off.", name, error)
 
 
 def _check_version(version: str) -> None:
@@ -67,7 +95,7 @@ def _apply(name: str, module: str, version: str) -> None:
         raise
     except Exception as error:
         raise RepairError(
-            f"The repair of {name} does not fit TensorFlow {version} ({type(error).__name__}: {error}). "
+            f"The patch for {name} does not fit TensorFlow {version} ({type(error).__name__}: {error}). "
             f"Install {_tested_range()}, with the tf-keras of the same number."
         ) from error
 

@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -25,14 +24,14 @@ class Geometry:
 
     @property
     def is_padded_by_less_than_the_kernel(self) -> bool:
-        """Otherwise some outputs see no input at all, which these methods do not allow for."""
+        """Whether every output sees some input, as these methods assume."""
         sizes = zip(self.inputs, self.kernel, self.outputs, self.padding, strict=True)
         return all(
             before < taps and 0 < outputs <= inputs + before for inputs, taps, outputs, before in sizes
         )
 
     def reversed(self) -> "Geometry":
-        """That of the convolution which takes the outputs' gradient to the inputs'."""
+        """Returns the geometry of the convolution that takes the outputs' gradient to the inputs'."""
         top, left = (taps - 1 - padding for taps, padding in zip(self.kernel, self.padding, strict=True))
         return Geometry(
             self.outputs, self.kernel, self.inputs, (top, left), self.output_depth, self.input_depth
@@ -40,33 +39,8 @@ class Geometry:
 
 
 @dataclasses.dataclass(frozen=True)
-class Direct:
-    """TensorFlow's own ops, for a batch whose tiles would take too much memory."""
-
-    geometry: Geometry
-
-    @property
-    def _window(self) -> dict[str, Any]:
-        geometry = self.geometry
-        sizes = zip(geometry.inputs, geometry.kernel, geometry.outputs, geometry.padding, strict=True)
-        margins = [[before, outputs + taps - 1 - inputs - before] for inputs, taps, outputs, before in sizes]
-        return {"strides": [1] * 4, "padding": [[0, 0], *margins, [0, 0]]}
-
-    def convolve(self, images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        return tf.nn.conv2d(images, kernel, **self._window)
-
-    def input_gradient(self, output_gradient: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        shape = [tf.shape(output_gradient)[0], *self.geometry.inputs, self.geometry.input_depth]
-        return tf.nn.conv2d_backprop_input(shape, kernel, output_gradient, **self._window)
-
-    def kernel_gradient(self, images: tf.Tensor, output_gradient: tf.Tensor) -> tf.Tensor:
-        shape = [*self.geometry.kernel, self.geometry.input_depth, self.geometry.output_depth]
-        return tf.nn.conv2d_backprop_filter(images, shape, output_gradient, **self._window)
-
-
-@dataclasses.dataclass(frozen=True)
 class Pointwise:
-    """A 1 x 1 kernel is a matrix already."""
+    """Computes a 1 x 1 convolution as one matrix product."""
 
     geometry: Geometry
 
@@ -111,7 +85,7 @@ class Tiled(abc.ABC):
 
     @property
     def values_per_image(self) -> int:
-        """In its transformed input and output tiles."""
+        """The number of values in an image's transformed input and output tiles."""
         depths = self.geometry.input_depth + self.geometry.output_depth
         return len(self.transform.taps) * self.tiles_per_image * depths
 
@@ -141,7 +115,7 @@ class Tiled(abc.ABC):
 
 
 class Lines(Tiled):
-    """For a kernel of one row or one column. Each whole row or column of an image is a tile."""
+    """Fourier tiles, for a kernel of one row or one column. Each row or column of an image is a tile."""
 
     @property
     def _axis(self) -> int:
@@ -175,7 +149,7 @@ class Lines(Tiled):
 
 
 class Squares(Tiled):
-    """For a 3 x 3 kernel. Each 4 x 4 outputs are a tile."""
+    """Winograd tiles, for a 3 x 3 kernel. Each 4 x 4 outputs are a tile."""
 
     _SIDE = 4
 

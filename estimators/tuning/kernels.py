@@ -1,150 +1,111 @@
-"""Choosing the fastest way to compute each convolution, and each of its gradients, beside oneDNN on x86."""
+"""Choosing the nodes that run on oneDNN. All others keep TensorFlow's own kernels.
 
-import functools
-import hashlib
+`benchmarks.random_graphs` checks these rules for results, and `benchmarks.shape_sweep` for speed.
+"""
+
 import math
-from typing import Any
+import operator
+from typing import Any, cast
 
 import tensorflow.compat.v1 as tf
 
-from estimators.compat.speed import tuned_sessions
-from estimators.tuning import eigen
-from estimators.tuning.convolutions import Direct, Geometry, Lines, Pointwise, Squares, Tiled
+from estimators.compat import onednn
+from estimators.tuning import processor, windows
+from estimators.tuning.editing import FLOAT, Editor
+from estimators.tuning.windows import Window
 
-_FORWARD, _INPUT_GRADIENT, _KERNEL_GRADIENT = "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"
-# Op type -> the method that replaces it, and the op's inputs which that takes.
-_ROLES = {
-    _FORWARD: ("convolve", (0, 1)),
-    _INPUT_GRADIENT: ("input_gradient", (2, 1)),
-    _KERNEL_GRADIENT: ("kernel_gradient", (0, 2)),
-}
+_BATCH_NORMS = [f"FusedBatchNorm{kind}{version}" for kind in ("", "Grad") for version in ("", "V2", "V3")]
+_PRODUCTS = {"MatMul": "_MklMatMul", "BatchMatMul": "_MklBatchMatMul", "BatchMatMulV2": "_MklBatchMatMulV2"}
+_KERNELS = {**_PRODUCTS, **{name: f"_MklNative{name}" for name in (*_BATCH_NORMS, *windows.OP_TYPES)}}
+OP_TYPES = frozenset(_KERNELS)
 
-# Times, in units of one multiply-add of a large matrix product. They were fitted on Inception's layers.
-_DIRECT_COST = {_FORWARD: 1.05, _INPUT_GRADIENT: 1.05, _KERNEL_GRADIENT: 1.5}
-_PRODUCT_COST = 1.2
-_TRANSFORMED_VALUE_COST = 60
-
-_UNKNOWN_BATCH = 4
-_LONGEST_LINE = 80  # Rounding errors grow with the length.
-_MOST_TRANSFORMED_VALUES = 64 << 20
+# On less work than this, setting oneDNN up takes longer than it saves. The random graphs set it to 0.
+least_multiplications = 2_000_000
+_DEPTHWISE_COST = 20  # Of a multiplication that is no part of a matrix product.
+_LEAST_POSITIONS = 512  # Over which a kernel's gradient is summed.
+_LEAST_MATRIX_VALUES = 4096
+_LONGEST_KERNEL = 11  # Beyond it, as in a text CNN, oneDNN's gradients are up to 100 times slower.
+_VECTOR_LENGTH = 8
 
 
-def has_convolutions(graph: tf.Graph) -> bool:
-    return bool(tuned_sessions.op_types(graph) & _ROLES.keys())
+def choose(editor: Editor, op: tf.Operation) -> None:
+    """Gives the editor's node to oneDNN, for the shapes on which that is right and faster.
+
+    `op` is the node in the program's graph, which knows the shapes.
+    """
+    node = editor.node
+    if node.attr["T"].type != FLOAT.type or not onednn.has_kernel(node, _KERNELS[node.op]):
+        return
+    if op.type in windows.OP_TYPES:
+        window = windows.of(op)
+        node = window.select(editor, _least_input(window))[0] if window and _suits(window) else None
+    elif not (_is_large_product(op) if op.type in _PRODUCTS else _is_plain_batch_norm(op)):
+        return
+    if node:
+        onednn.use_kernel(node, _KERNELS[node.op])
 
 
-def rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
-    """Replaces nodes by others of the same name and value. `graph` has the nodes' shapes."""
-    functions = []
-    for node in filter(_is_plain_convolution, graph_def.node):
-        op = graph.get_operation_by_name(node.name)
-        batch = _shapes(op)[0][0]
-        if method := _faster_method(op):
-            functions.append(_call_instead(node, _function(op.type, method, is_batch_known=bool(batch))))
-        elif eigen.is_better(node, batch):
-            functions.append(eigen.move_into_function(node))
-    for function in graph_def.library.function:
-        for node in filter(_is_plain_convolution, function.node_def):
-            if eigen.is_better(node, batch=None):
-                functions.append(eigen.move_into_function(node))
-    graph_def.library.function.extend({function.signature.name: function for function in functions}.values())
+def use_for_products(function: Any) -> None:
+    """Gives oneDNN every matrix product in one of our own FunctionDefs, since all of those are large."""
+    for node in function.node_def:
+        if node.op in _PRODUCTS and onednn.has_kernel(node, _PRODUCTS[node.op]):
+            onednn.use_kernel(node, _PRODUCTS[node.op])
 
 
-def _is_plain_convolution(node: tf.NodeDef) -> bool:
-    return (
-        node.op in _ROLES
-        and node.attr["T"].type == tf.float32.as_datatype_enum
-        and ("data_format" not in node.attr or node.attr["data_format"].s == b"NHWC")
-    )
+def _is_large_product(op: tf.Operation) -> bool:
+    """Returns whether one of the three matrices is known to be large. A batch size is often unknown."""
+    shapes = [tensor.shape for tensor in (*op.inputs, *op.outputs)]
+    if any(shape.rank is None for shape in shapes):
+        return False
+    largest = max(math.prod(size or 1 for size in shape.as_list()[-2:]) for shape in shapes)
+    return largest >= min(_LEAST_MATRIX_VALUES, least_multiplications)
 
 
-def _shapes(op: tf.Operation) -> list[list[Any]]:
-    """Of the convolution's input, kernel and output."""
-    first, second, *third = op.inputs
-    tensors = {
-        _FORWARD: (first, second, *op.outputs),
-        _INPUT_GRADIENT: (*op.outputs, second, *third),
-        _KERNEL_GRADIENT: (first, *op.outputs, *third),
-    }[op.type]
-    return [tensor.shape.as_list() if tensor.shape.rank == 4 else [None] * 4 for tensor in tensors]
+def _is_plain_batch_norm(op: tf.Operation) -> bool:
+    """oneDNN refuses three spatial axes, and is slower on channels that do not fill its vectors."""
+    images = op.inputs[0].shape
+    if images.rank != 4:
+        return False
+    depth = images.as_list()[op.get_attr("data_format").index(b"C")]
+    scale = op.inputs[2 if "Grad" in op.type else 1].shape
+    return bool(depth) and depth % _VECTOR_LENGTH == 0 and scale.rank == 1 and scale.as_list() == [depth]
 
 
-def _geometry(op: tf.Operation) -> Geometry | None:
-    """Returns None unless the sizes are known, and the convolution has no stride, dilation or groups."""
-    images, kernel, outputs = _shapes(op)
-    if None in images[1:] + kernel + outputs[1:] or images[3] != kernel[2]:
-        return None
-    if {*op.get_attr("strides"), *op.get_attr("dilations")} != {1}:
-        return None
-    if op.get_attr("padding") == b"SAME":
-        top, left = ((taps - 1) // 2 for taps in kernel[:2])
-    else:
-        top, left = op.get_attr("explicit_paddings")[2:6:2] or (0, 0)
-    height, width, input_depth, output_depth = kernel
-    sides = (images[1], images[2]), (height, width), (outputs[1], outputs[2]), (top, left)
-    return Geometry(*sides, input_depth, output_depth)
+def _suits(window: Window) -> bool:
+    is_strided, skips_inputs = max(window.strides) > 1, any(map(operator.gt, window.strides, window.taps))
+    if max(window.taps) > _LONGEST_KERNEL:
+        return False
+    if window.role == "kernel_gradient" and skips_inputs:
+        return False  # With a 1 x 1 kernel on a few channels it is wrong, and may crash.
+    if window.family == "Conv2D" and window.role == "kernel_gradient" and processor.lacks_avx512():
+        return False
+    if window.family == "DepthwiseConv2dNative":
+        is_fast = window.role != "kernel_gradient" or window.taps == [3, 3]
+        return is_fast and window.input_depth == window.output_depth
+    if window.family == "Conv2D" and window.role == "input_gradient":
+        is_thin = window.input_depth < _VECTOR_LENGTH or (
+            is_strided and window.output_depth < 2 * _VECTOR_LENGTH
+        )
+        return not (skips_inputs or is_thin)
+    return True
 
 
-def _faster_method(op: tf.Operation) -> Tiled | Pointwise | None:
-    geometry = _geometry(op)
-    if not geometry or not geometry.is_padded_by_less_than_the_kernel:
-        return None
-    if geometry.kernel == (1, 1):
-        return Pointwise(geometry)
-    if geometry.kernel == (3, 3):
-        method: Tiled = Squares(geometry)
-    elif 1 in geometry.kernel and max(geometry.inputs) <= _LONGEST_LINE:
-        method = Lines(geometry)
-    else:
-        return None
-    batch, pairs = _shapes(op)[0][0] or _UNKNOWN_BATCH, geometry.input_depth * geometry.output_depth
-    products, tile_size = method.transform.inputs.shape
-    values = batch * method.values_per_image + products * pairs
-    mixing = _PRODUCT_COST * products * batch * method.tiles_per_image * pairs
-    direct = _DIRECT_COST[op.type] * batch * math.prod(geometry.outputs + geometry.kernel) * pairs
-    is_faster = mixing + (_TRANSFORMED_VALUE_COST + tile_size) * values < direct
-    return method if is_faster and batch <= _most_images(method) else None
+def _least_input(window: Window) -> list[int]:
+    """Returns the smallest shape for oneDNN.
 
-
-def _most_images(method: Tiled) -> int:
-    return _MOST_TRANSFORMED_VALUES // method.values_per_image
-
-
-@functools.lru_cache(maxsize=1024)
-def _function(op_type: str, method: Tiled | Pointwise, is_batch_known: bool) -> Any:
-    geometry, (role, _) = method.geometry, _ROLES[op_type]
-    images: list[Any] = [None, *geometry.inputs, geometry.input_depth]
-    kernel: list[Any] = [*geometry.kernel, geometry.input_depth, geometry.output_depth]
-    outputs: list[Any] = [None, *geometry.outputs, geometry.output_depth]
-    shapes = {
-        _FORWARD: (images, kernel),
-        _INPUT_GRADIENT: (outputs, kernel),
-        _KERNEL_GRADIENT: (images, outputs),
-    }
-
-    def body(batch: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
-        fast = functools.partial(getattr(method, role), batch, other)
-        if is_batch_known or isinstance(method, Pointwise):
-            return fast()
-        direct = functools.partial(getattr(Direct(geometry), role), batch, other)
-        return tf.cond(tf.shape(batch)[0] <= _most_images(method), fast, direct)
-
-    name = f"tuned_{role}_{hashlib.sha256(repr((method, is_batch_known)).encode()).hexdigest()[:16]}"
-    function = tuned_sessions.function_def(name, body, shapes[op_type])
-    # Inlined, the transformed tensors would be shared with the gradients, and held in memory until then.
-    function.attr["_noinline"].b = True
-    return function
-
-
-def _call_instead(node: tf.NodeDef, function: Any) -> Any:
-    taken = [node.input[index] for index in _ROLES[node.op][1]]
-    # The sizes are still waited for: in a TF1 loop they may be all that ties the node to an iteration.
-    awaited = {f"^{source.lstrip('^').partition(':')[0]}" for source in node.input if source not in taken}
-    node.input[:] = [*taken, *sorted(awaited)]
-    node.op = "PartitionedCall"
-    for name in [name for name in node.attr if not name.startswith("_")]:
-        del node.attr[name]
-    node.attr["f"].func.name = function.signature.name
-    node.attr["Tin"].list.type.extend([tf.float32.as_datatype_enum] * len(taken))
-    node.attr["Tout"].list.type.append(tf.float32.as_datatype_enum)
-    return function
+    It gives an empty batch the wrong shape. It is very slow on an input that is smaller than the kernel, or
+    whose output is one column, and without AVX-512 on a batch of one.
+    """
+    batch = 1
+    if None not in (sides := window.output_shape(window.images)[1:-1]) and least_multiplications:
+        positions = max(math.prod(cast(list[int], sides)), 1)
+        work = positions * window.multiplications_per_output
+        work *= 1 if window.family == "Conv2D" else _DEPTHWISE_COST
+        batch = math.ceil(least_multiplications / work)
+        if window.family == "Conv2D" and window.role == "kernel_gradient":
+            batch = max(2 * batch - 1, math.ceil(_LEAST_POSITIONS / positions))
+    if window.family == "Conv2D" and processor.lacks_avx512():
+        batch = max(batch, 2)
+    *taps, width = window.taps
+    two_columns = window.strides[-1] + (1 if window.padding == "SAME" else width)
+    return [batch, *taps, max(width, two_columns), 1]

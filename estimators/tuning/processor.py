@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import pathlib
 import platform
 
@@ -12,7 +13,9 @@ def is_x86() -> bool:
 
 @functools.cache
 def lacks_avx512() -> bool:
-    """Whether it is an x86 without it. Off Linux it says yes, which picks kernels that never crawl."""
+    """Returns whether oneDNN has to do without AVX-512. Off Linux it says yes, which is the safe answer."""
+    if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper().startswith(("SSE", "AVX2")):
+        return True
     with contextlib.suppress(OSError):
         if {"avx512f", "avx512bw"} <= set(pathlib.Path("/proc/cpuinfo").read_text().split()):
             return False

@@ -1,57 +1,88 @@
-"""What to change for a session."""
+"""What to change for a session: its config, and the nodes of the graph that it runs."""
 
+import functools
 import os
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimators import tuning
+from estimators.compat import onednn
 from estimators.compat.speed import tuned_sessions
-from estimators.tuning import kernels, memory, processor
+from estimators.tuning import channels_first, kernels, memory, processor, tiles
+from estimators.tuning.choice import chosen
+from estimators.tuning.editing import Editor
 
 _MOST_CONSTANT_BYTES = 3 << 29  # A GraphDef holds 2 GiB.
 _NEGLIGIBLE_BYTES = 16 << 20
+_REWRITTEN = kernels.OP_TYPES | channels_first.OP_TYPES
+# A node with such an attribute is meant for a compiler, or has been given its kernel.
+_TAKEN = ("_Xla", "_xla", "_tpu", "_kernel")
 
 
-def plan(
+def apply() -> None:
+    tuned_sessions.apply(_plan)
+
+
+def _plan(
     session: tf.Session, given: tf.ConfigProto, target: bytes
 ) -> tuple[tf.ConfigProto, tuned_sessions.Rewrite | None]:
     """Returns the config to run with, and the rewrite for its graph. What the program has set stays."""
+    if not (chosen.enabled or chosen.xla or chosen.needs_channels_first) or not _runs_here(
+        session.graph, target
+    ):
+        return given, None
     config = tf.ConfigProto()
     config.CopyFrom(given)
-    if not _runs_here(session.graph, target):
-        return config, None
-    if tuning.chosen.xla and not config.graph_options.optimizer_options.global_jit_level:
-        config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
+    optimizer = config.graph_options.optimizer_options
+    if chosen.xla and not optimizer.global_jit_level:
+        optimizer.global_jit_level = tf.OptimizerOptions.ON_1
     devices = tf.config.get_visible_devices() if target else session.list_devices()
-    if not tuning.chosen.enabled or not all("CPU:" in device.name for device in devices):
+    if not (chosen.enabled or chosen.needs_channels_first) or not all(
+        "CPU:" in each.name for each in devices
+    ):
         return config, None
-    _optimize_sooner(config.graph_options.rewrite_options)
-    has_rewrites = processor.is_x86() and tuned_sessions.uses_onednn()
-    return config, _rewrite if has_rewrites and _is_worth_copying(session.graph) else None
+    if chosen.enabled:
+        _optimize_sooner(config.graph_options.rewrite_options)
+    uses_onednn = chosen.enabled and not chosen.xla and processor.is_x86() and not onednn.is_refused_by_user()
+    return config, functools.partial(_rewrite, uses_onednn) if _is_worth_copying(session.graph) else None
 
 
 def _runs_here(graph: tf.Graph, target: bytes) -> bool:
-    """A cluster's worker runs its steps on a server in its own process."""
+    """Returns whether the session runs in this process, as a cluster's worker does on its own server."""
     is_own_server = target.startswith(b"grpc://localhost:") or bool(os.environ.get("TF_CONFIG"))
     return not target or (is_own_server and not any("TPU" in op.type for op in graph.get_operations()))
 
 
 def _is_worth_copying(graph: tf.Graph) -> bool:
-    constants = (op.outputs[0] for op in graph.get_operations() if op.type == "Const")
+    ops = graph.get_operations()
+    constants = (op.outputs[0] for op in ops if op.type == "Const")
     size = sum((tensor.shape.num_elements() or 0) * tensor.dtype.size for tensor in constants)
-    if kernels.has_convolutions(graph):
+    if any(op.type in _REWRITTEN for op in ops):
         return size < _MOST_CONSTANT_BYTES
-    return not graph.finalized and size < _NEGLIGIBLE_BYTES  # They may come later.
+    return not graph.finalized and size < _NEGLIGIBLE_BYTES  # Such ops may come later.
 
 
-def _rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
-    memory.rewrite(graph_def, graph)
-    kernels.rewrite(graph_def, graph)
+def _rewrite(uses_onednn: bool, graph_def: tf.GraphDef, graph: tf.Graph) -> None:
+    """Replaces nodes by others of the same name and value. `graph` has the nodes' shapes."""
+    nodes = [node for node in graph_def.node if node.op in _REWRITTEN]
+    if chosen.saves_memory:
+        memory.rewrite(graph_def, graph)
+    functions: dict[str, Any] = {}
+    for node in nodes:
+        if any(name.startswith(_TAKEN) for name in node.attr):
+            continue
+        op, editor = graph.get_operation_by_name(node.name), Editor(graph_def, node)
+        if channels_first.is_unsupported(node):
+            editor.node = channels_first.transpose_around(editor)
+        if uses_onednn and chosen.tiled_convolutions and not tiles.choose(editor, op, functions):
+            continue
+        if uses_onednn and op.type in kernels.OP_TYPES:
+            kernels.choose(editor, op)
+    graph_def.library.function.extend(functions.values())
 
 
 def _optimize_sooner(options: Any) -> None:
-    """Grappler runs again for each new set of fetches. On a CPU, these parts of it only take time."""
+    """Turns off the parts of Grappler that only take time on a CPU. It runs for each new set of fetches."""
     if options.ByteSize():
         return
     options.meta_optimizer_iterations = options.ONE

@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimators.tuning.convolutions import Direct, Geometry, Lines, Pointwise, Squares
+from estimators.tuning.convolutions import Geometry, Lines, Pointwise, Squares
 
 
 @st.composite
@@ -18,7 +18,6 @@ def cases(draw):
                 (Lines, (1, taps)),
                 (Squares, (3, 3)),
                 (Pointwise, (1, 1)),
-                (Direct, (taps, 2)),
             ]
         )
     )

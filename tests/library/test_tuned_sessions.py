@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-import estimators
-from estimators.compat import internals
-from estimators.compat.speed import tuned_sessions
-from estimators.tuning import kernels, processor
+from estimators import tuning
+from estimators.compat import internals, onednn
+from estimators.tuning import processor, tiles
 from tests.support import processes
 
 pytestmark = pytest.mark.skipif(
-    not (processor.is_x86() and tuned_sessions.uses_onednn()), reason="The kernels are chosen beside oneDNN."
+    not processor.is_x86() or onednn.is_refused_by_user(), reason="The rewrites need oneDNN."
 )
 
 IMAGES = np.float32(np.random.RandomState(0).randn(4, 12, 12, 96))
@@ -21,7 +20,7 @@ IMAGES = np.float32(np.random.RandomState(0).randn(4, 12, 12, 96))
 
 @pytest.fixture(autouse=True)
 def tiles_even_when_small(monkeypatch):
-    monkeypatch.setattr(kernels, "_DIRECT_COST", dict.fromkeys(kernels._DIRECT_COST, 1000))
+    monkeypatch.setattr(tiles, "_DIRECT_COST", dict.fromkeys(tiles._DIRECT_COST, 1000))
 
 
 def conv(net, name, kernel, stride=1, padding="SAME", depth=96, **options):
@@ -49,7 +48,7 @@ def traced(session, fetches, feed=None):
 
 
 def train(tune, steps, restore=None, save=None):
-    estimators.tune(tune)
+    tuning.tune_own_program(tune)
     with tf.Session(graph=tf.Graph()) as session:
         step, saver, initializer = build_training(), tf.train.Saver(), tf.global_variables_initializer()
         session.graph.finalize()
@@ -96,7 +95,7 @@ def test_odd_convolutions_keep_their_values_and_gradients(monkeypatch, options, 
     monkeypatch.setattr(processor, "lacks_avx512", lambda: True)
     results = []
     for tune in (False, True):
-        estimators.tune(tune)
+        tuning.tune_own_program(tune)
         with tf.Session(graph=tf.Graph()) as session:
             images = tf.placeholder(tf.float32, shape)
             output = conv(images, "w", depth=4, **options)
@@ -106,9 +105,7 @@ def test_odd_convolutions_keep_their_values_and_gradients(monkeypatch, options, 
             results.append(values)
     for expected, found in zip(*results, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
-    assert nodes["Conv2D"].op.startswith(
-        ("eigen_", "PartitionedCall")
-    )  # oneDNN would crawl on a batch of one.
+    assert not nodes["Conv2D"].op.startswith("_Mkl")  # oneDNN would crawl on a batch of one.
 
 
 def test_a_graph_may_grow_and_be_run_in_every_way():
@@ -165,8 +162,19 @@ def test_the_gradient_that_onednn_gets_wrong_is_right(wrap):
     )
 
 
+def test_the_gradient_is_right_in_a_graph_that_is_not_rewritten():
+    pixels, weights = IMAGES[..., :3], IMAGES[:, :6, :6, 3:19]
+    with tf.Session(graph=tf.Graph()) as session:
+        session.run(tf.constant(np.arange(5 << 20, dtype=np.float32)).op)
+        images, kernel = tf.placeholder(tf.float32, pixels.shape), tf.ones([1, 1, 3, 16])
+        (gradient,) = tf.gradients(tf.nn.conv2d(images, kernel, 2, "SAME") * weights, kernel)
+        found = session.run(gradient, {images: pixels})
+    expected = np.einsum("nhwc,nhwk->ck", pixels[:, ::2, ::2], weights)
+    np.testing.assert_allclose(found[0, 0], expected, atol=1e-4)
+
+
 def test_a_batch_too_large_for_tiles_gives_the_same_values(monkeypatch):
-    monkeypatch.setattr(kernels, "_most_images", lambda method: 4)
+    monkeypatch.setattr(tiles, "_most_images", lambda method: 4)
     with tf.Session(graph=tf.Graph()) as session:
         images = tf.placeholder(tf.float32, [None, 12, 11, 96])
         output = conv(images, "w", (7, 1))
@@ -178,19 +186,8 @@ def test_a_batch_too_large_for_tiles_gives_the_same_values(monkeypatch):
         assert 0 < np.abs(small - large).max() < 1e-5 * np.abs(large).max()
 
 
-def test_eager_code_convolves_a_batch_of_one(monkeypatch):
-    monkeypatch.setattr(processor, "lacks_avx512", lambda: True)
-    images, kernel = tf.constant(IMAGES[:1]), tf.ones([1, 1, 96, 1])
-    with tf.GradientTape() as tape:
-        tape.watch(images)
-        output = tf.nn.conv2d(images, kernel, 1, "SAME")
-    np.testing.assert_allclose(output, IMAGES[:1].sum(3, keepdims=True), atol=1e-4)
-    np.testing.assert_array_equal(tf.nn.conv2d(np.float64(images), kernel, 1, "SAME"), output)
-    np.testing.assert_array_equal(tape.gradient(output, images), np.ones_like(IMAGES[:1]))
-
-
 PROGRAM = """
-import json, os
+import json
 import tensorflow as tf
 
 images = tf.placeholder(tf.float32, [2, 17, 17, 128])
@@ -200,8 +197,7 @@ metadata = tf.RunMetadata()
 feed = {images: [[[[0] * 128] * 17] * 17] * 2}
 value = tf.Session().run(total, feed, tf.RunOptions(output_partition_graphs=True), metadata)
 ops = {node.op for node in metadata.partition_graphs[0].node}
-found = [float(value), os.environ.get("TF_ENABLE_ONEDNN_OPTS"), "PartitionedCall" in ops, "_XlaRun" in ops]
-print(json.dumps(found))
+print(json.dumps([float(value), *sorted(ops & {"_MklNativeConv2D", "PartitionedCall", "_XlaRun"})]))
 """
 
 
@@ -209,9 +205,11 @@ print(json.dumps(found))
 @pytest.mark.parametrize(
     ("options", "env", "expected"),
     [
-        ([], {}, ["1", True, False]),
-        ([], {"TF_ENABLE_ONEDNN_OPTS": "0"}, ["0", False, False]),
-        (["--notune", "--xla"], {}, [None, False, True]),
+        ([], {}, ["_MklNativeConv2D"]),
+        (["--tiled_convolutions"], {}, ["PartitionedCall"]),
+        ([], {"TF_ENABLE_ONEDNN_OPTS": "0"}, []),
+        (["--notune"], {}, []),
+        (["--notune", "--xla"], {}, ["_XlaRun"]),
     ],
 )
 def test_the_runner_tunes_unless_told_otherwise(tmp_path, options, env, expected):

@@ -6,7 +6,7 @@ from typing import Any
 
 from bin.common import command_line, flags
 from bin.programs.l2tl import idle_settings
-from estimators.tuning import prefer_onednn
+from estimators.tuning import allow_channels_first
 from params import resnet_params
 from params.common import EVAL
 from params.fields import checked
@@ -24,8 +24,8 @@ def parse(
     if "model_type" in given:  # Otherwise a checkpoint may yet supply it.
         idle_settings.refuse_other_networks(given, settings)
     idle_settings.warn_of_unread(given, settings)
-    if settings.data_format == "channels_first":  # On a CPU, only oneDNN has that layout.
-        prefer_onednn()
+    if settings.data_format == "channels_first":
+        allow_channels_first()
     return command
 
 

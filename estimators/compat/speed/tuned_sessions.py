@@ -1,6 +1,10 @@
 """Lets a session run a tuned copy of its graph. The graph that a program sees and saves stays as it is.
 
-A session finds feeds and fetches by name, and the copy has every name of the original.
+A Python session wraps a C++ session, which is opened on the graph's C++ side. Before each run,
+`BaseSession._extend_graph` hands it the nodes that have been added since. We wrap that method. At the first
+run, since a program may open its session before it builds its model, we swap the C++ session for one on an
+empty graph. From then on, new nodes are rewritten and imported into that graph. The C++ session finds feeds
+and fetches by name, and the copy has every name of the original.
 """
 
 import functools
@@ -12,17 +16,21 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.framework import c_api_util, graph_to_function_def
-from tensorflow.python.util import _pywrap_util_port
 
-from estimators import tuning
+from estimators.compat import patches
 
 # Edits a GraphDef, given the graph that has its nodes.
 Rewrite = Callable[[tf.GraphDef, tf.Graph], None]
+# From a session, its config and its target, to the config to run with and the rewrite.
+Plan = Callable[[tf.Session, tf.ConfigProto, bytes], tuple[tf.ConfigProto, Rewrite | None]]
+
+_WHY = "A session on a CPU runs a copy of its graph, with faster kernels."
 
 _lock = threading.RLock()
 
 
-def repair() -> None:
+def apply(plan: Plan) -> None:
+    """Patches every session. `plan` is called at a session's first run."""
     extend, set_up = BaseSession._extend_graph, BaseSession.partial_run_setup
 
     @functools.wraps(extend)
@@ -30,7 +38,7 @@ def repair() -> None:
         if not hasattr(session, "_tuned_copy"):
             with _lock:
                 if not hasattr(session, "_tuned_copy"):
-                    session._tuned_copy = _reopen(session)
+                    session._tuned_copy = _reopen(session, plan)
         if session._tuned_copy:
             session._tuned_copy.catch_up()
         extend(session)
@@ -40,16 +48,15 @@ def repair() -> None:
         session._extend_graph()  # The original takes the session's handle before it does this.
         return set_up(session, *args, **kwargs)
 
-    BaseSession._extend_graph, BaseSession.partial_run_setup = extend_the_copy, set_up_on_the_copy
+    patches.replace(BaseSession, "_extend_graph", extend_the_copy, group="speed", reason=_WHY)
+    patches.replace(BaseSession, "partial_run_setup", set_up_on_the_copy, group="speed", reason=_WHY)
 
 
-def _reopen(session: Any) -> "_Copy | None":
-    """This waits for the first run, because a program may open its session before it builds its model."""
-    if not (tuning.chosen.enabled or tuning.chosen.xla) or session._closed:
+def _reopen(session: Any, plan: Plan) -> "_Copy | None":
+    """Gives a session a new C++ session, with the planned config and on a copy of its graph."""
+    if session._closed:
         return None
-    from estimators.tuning import sessions
-
-    config, rewrite = sessions.plan(session, session._config, session._target or b"")
+    config, rewrite = plan(session, session._config, session._target or b"")
     copy = _Copy(session.graph, rewrite) if rewrite else None
     if copy or config != session._config:
         options = c_api.TF_NewSessionOptions(target=session._target, config=config)
@@ -64,7 +71,7 @@ def _reopen(session: Any) -> "_Copy | None":
 
 
 class _Copy:
-    """Only the C++ side of `graph` is filled, which takes a fraction of the time."""
+    """A rewritten copy of a graph. Only its C++ side is filled, which takes a fraction of the time."""
 
     def __init__(self, original: tf.Graph, rewrite: Rewrite) -> None:
         self.graph = tf.Graph()
@@ -115,24 +122,11 @@ class _Copy:
         self._functions.update(function.signature.name for function in part.library.function)
 
 
-def op_types(graph: tf.Graph) -> set[str]:
-    """Of its ops, and of those in its functions."""
-    bodies = (function.cached_definition.node_def for function in graph._functions.values())
-    return {op.type for op in graph.get_operations()} | {node.op for body in bodies for node in body}
-
-
-def uses_onednn() -> bool:
-    return bool(_pywrap_util_port.IsMklEnabled())
-
-
 def function_def(name: str, body: Callable[..., tf.Tensor], shapes: Sequence[Sequence[int | None]]) -> Any:
     """Traces float32 tensors through `body`. `tf.function` would start the eager runtime, and is slower."""
-    from estimators.compat import internals
-
     with tf.Graph().as_default() as graph:
         inputs = [tf.placeholder(tf.float32, shape) for shape in shapes]
-        with internals.tf1_control_flow():  # TF2's would need functions of its own.
-            output = body(*(tf.ensure_shape(tensor, tensor.shape) for tensor in inputs))
+        output = body(*(tf.ensure_shape(tensor, tensor.shape) for tensor in inputs))
     function = graph_to_function_def.graph_to_function_def(graph, graph.get_operations(), inputs, [output])
     function.signature.name = name
     return function

@@ -1,0 +1,59 @@
+"""TensorFlow's process-wide oneDNN switch, and its oneDNN kernels. Importing this imports no TensorFlow.
+
+With the switch on, which is TensorFlow's default on recent processors, it hands many ops to oneDNN and fuses
+others. Some of those give wrong numbers or shapes without an error, so we turn the switch off. The kernels
+are registered either way, under names of their own, and a graph can ask for one node by node.
+"""
+
+import functools
+import os
+from typing import Any
+
+from estimators.console import log
+
+_SWITCH = "TF_ENABLE_ONEDNN_OPTS"
+_SET_BY_US = f"{_SWITCH}_IS_DEFAULT"  # Child processes inherit both, and must not take our 0 for the user's.
+_LABEL = "MklNameChangeOp"
+
+
+def switch_off_by_default() -> None:
+    """Turns the switch off, unless the user has set it. TensorFlow reads it once, as it loads."""
+    if _SWITCH not in os.environ:
+        os.environ.update({_SWITCH: "0", _SET_BY_US: "1"})
+
+
+def is_refused_by_user() -> bool:
+    return os.environ.get(_SWITCH, "").lower() in ("0", "false") and _SET_BY_US not in os.environ
+
+
+def warn_if_switched_on() -> None:
+    from tensorflow.python.util import _pywrap_util_port
+
+    if _pywrap_util_port.IsMklEnabled():
+        log.warning(
+            "TensorFlow was loaded with its oneDNN optimizations on. On a CPU they silently give wrong "
+            "results for some graphs, such as the gradient of a strided 1 x 1 convolution. Set %s=0, or "
+            "leave it unset and call estimators.install() before TensorFlow is imported.",
+            _SWITCH,
+        )
+
+
+def has_kernel(node: Any, kernel: str) -> bool:
+    """Returns whether this TensorFlow has the oneDNN kernel, and that takes all of a NodeDef's attributes."""
+    accepted = _attributes_of(kernel)
+    return bool(accepted) and all(name in accepted or name.startswith("_") for name in node.attr)
+
+
+def use_kernel(node: Any, kernel: str) -> None:
+    """Makes a NodeDef run on the oneDNN kernel of this name."""
+    node.op = kernel
+    node.attr["_kernel"].s = _LABEL.encode()
+
+
+@functools.cache
+def _attributes_of(kernel: str) -> frozenset[str]:
+    from tensorflow.python.framework import kernels, op_def_registry
+
+    if not any(each.label == _LABEL for each in kernels.get_registered_kernels_for_op(kernel).kernel):
+        return frozenset()
+    return frozenset(attribute.name for attribute in op_def_registry.get(kernel).attr)
