@@ -1,7 +1,7 @@
 """Reads every detection record, and reports by file and record what would spoil training.
 
-    python -m bin.check_data --pipeline_config_path=pipeline.config
-    python -m bin.check_data --records=records --label_map_path=records/label_map.pbtxt --num_classes=10
+    tf1-estimators check_data --pipeline_config_path=pipeline.config
+    tf1-estimators check_data --records=records --label_map_path=records/label_map.pbtxt --num_classes=10
 
 It exits with status 2 if it finds anything.
 """
@@ -34,7 +34,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         print(f"{reader.where}:")
         patterns, labels = reader.tf_record_input_reader.input_path, maps.get(reader.label_map_path)
         counts += checking.full_check(
-            patterns, labels, num_classes, settings.max_shown, reader.max_number_of_boxes
+            patterns,
+            labels,
+            num_classes,
+            settings.max_shown,
+            reader.max_number_of_boxes,
+            reader.loaded_mask_type,
         )
     if settings.records:
         labels = maps.get(settings.label_map_path) or checking.label_map_beside(settings.records)

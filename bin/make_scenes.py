@@ -1,7 +1,7 @@
 """Makes a small detection data set: bundled Fashion-MNIST items, placed on larger images.
 
-python -m bin.make_scenes --output_dir=scenes
-python -m bin.make_records --input_dir=scenes --output_dir=records
+tf1-estimators make_scenes --output_dir=scenes
+tf1-estimators make_records --input_dir=scenes --output_dir=records
 """
 
 from collections.abc import Sequence

@@ -3,9 +3,7 @@
 import json
 import re
 
-from estimators.errors import UsageError
-
-_LFS_POINTER = b"version https://git-lfs."
+from estimators.errors import LFS_POINTER, UsageError
 
 
 def encoding_of(start: bytes) -> str:
@@ -25,7 +23,7 @@ def decode(data: bytes, path: str) -> str:
 
 def refuse_lfs_pointer(start: bytes, path: str) -> None:
     """Names the stub that a Git clone holds in place of a large file. It takes the first 32 bytes or more."""
-    if start.startswith(_LFS_POINTER):
+    if start.startswith(LFS_POINTER):
         raise LfsPointerError(
             f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository."
         )

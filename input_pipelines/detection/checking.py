@@ -32,6 +32,7 @@ def quick_check(
     label_map: LabelMap | None,
     num_classes: int,
     skip_bad_records: bool = False,
+    mask_type: str | None = None,
 ) -> None:
     """Reads the first records of some files, so that most mistakes show before training starts.
 
@@ -43,8 +44,9 @@ def quick_check(
         label_map: That reader's, if it has one.
         num_classes: The model's.
         skip_bad_records: Lets bad records pass, if any box is usable. The input pipeline counts them.
+        mask_type: The reader's, if it loads masks.
     """
-    survey = _Survey(label_map, num_classes)
+    survey = _Survey(label_map, num_classes, mask_type=mask_type)
     first_of_kind: dict[tuple[Kind, bool], Problem] = {}
     for problem in survey.problems(find_records(record_patterns), is_quick=True):
         first_of_kind.setdefault((problem.kind, problem.is_error), problem)
@@ -53,13 +55,13 @@ def quick_check(
             raise UsageError(_sentence(problem))
         if problem.is_error and not (skip_bad_records and survey.good_records):
             error = bad_records.bad_record_error(problem.text, can_skip=survey.good_records > 0)
-            raise UsageError(f"{error} python -m bin.check_data lists all the problems.")
+            raise UsageError(f"{error} tf1-estimators check_data lists all the problems.")
         if problem.kind is Kind.LABEL_OUT_OF_RANGE:  # The input pipeline keeps these, as the original does.
             log.warning(
                 "%s Such records are not skipped: the box is trained as no class.", _sentence(problem)
             )
         if not problem.is_error:
-            log.warning("%s python -m bin.check_data lists all the problems.", _sentence(problem))
+            log.warning("%s tf1-estimators check_data lists all the problems.", _sentence(problem))
 
 
 def full_check(
@@ -68,10 +70,11 @@ def full_check(
     num_classes: int | None,
     max_shown: int,
     max_boxes: int | None = None,
+    mask_type: str | None = None,
 ) -> collections.Counter[str]:
     """Prints the problems as they are found, and then a summary. Returns how many there are of each kind."""
     paths = find_records(record_patterns)
-    survey = _Survey(label_map, num_classes, max_boxes)
+    survey = _Survey(label_map, num_classes, max_boxes, mask_type)
     counts: collections.Counter[str] = collections.Counter()
     for problem in survey.problems(paths, is_quick=False):
         counts[problem.kind.value] += 1
@@ -99,7 +102,9 @@ def find_records(patterns: Iterable[str]) -> list[str]:
         else:
             found = file_patterns.matches("", pattern, ignore_case=False)
         if not found:
-            raise UsageError(f"There are no records at {pattern}. Make some with python -m bin.make_records.")
+            raise UsageError(
+                f"There are no records at {pattern}. Make some with tf1-estimators make_records."
+            )
         paths += found
     if not paths:
         raise UsageError("No records were given. Set input_path in the config's input reader.")
@@ -123,8 +128,13 @@ class _Survey:
     """One pass over some files. It keeps counts and the source ids, never the records."""
 
     def __init__(
-        self, label_map: LabelMap | None, num_classes: int | None, max_boxes: int | None = None
+        self,
+        label_map: LabelMap | None,
+        num_classes: int | None,
+        max_boxes: int | None = None,
+        mask_type: str | None = None,
     ) -> None:
+        self._mask_type = mask_type
         self._label_map, self._num_classes, self._max_boxes = label_map, num_classes, max_boxes
         self._first_places: dict[tuple[str, str], tuple[str, int]] = {}
         self.records = self.good_records = self.most_boxes = 0
@@ -136,7 +146,7 @@ class _Survey:
         found = shards.describe_all(paths)
         sample = shards.checked_before_training(found) if is_quick else found
         with (
-            contextlib.closing(Inspector(self._label_map, self._num_classes)) as inspector,
+            contextlib.closing(Inspector(self._label_map, self._num_classes, self._mask_type)) as inspector,
             contextlib.closing(Progress("record", None)) as progress,
             concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool,
         ):

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from input_pipelines.detection import mask_tensors
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.images import decoding
 
-Objects = dict[
-    str, tf.Tensor
-]  # Each has a row for each object. Boxes are normalized [ymin, xmin, ymax, xmax].
+# Each has a row for each object. Boxes are normalized [ymin, xmin, ymax, xmax].
+Objects = dict[str, tf.Tensor]
+MASKS = "instance_masks"  # Among the objects' tensors only if masks are loaded.
 
 _IMAGE_TEXT, _IMAGE_LABEL = "image/class/text", "image/class/label"
 # Our key -> the record's key, its type, and its value when the record has none.
@@ -37,10 +38,13 @@ class Example(NamedTuple):
 
 
 @tf.autograph.experimental.do_not_convert
-def parse(serialized: tf.Tensor, ids_by_text: Mapping[str, int]) -> tuple[tf.Tensor, Example]:
-    """A `records.Parser`. With a label map, class text wins over the integer label.
+def parse(
+    serialized: tf.Tensor, ids_by_text: Mapping[str, int], mask_type: str | None = None
+) -> tuple[tf.Tensor, Example]:
+    """Parses a record, as a `records.Parser`. With a label map, class text wins over the integer label.
 
-    As in the original, a box is dropped if it has a NaN, or text that the map lacks.
+    As in the original, a box is dropped if it has a NaN, or text that the map lacks. Masks are read if
+    there is a `mask_type`.
     """
     kinds = {
         **dict.fromkeys(keys.EDGES, tf.float32),
@@ -50,6 +54,7 @@ def parse(serialized: tf.Tensor, ids_by_text: Mapping[str, int]) -> tuple[tf.Ten
     }
     spec = {key: tf.io.FixedLenSequenceFeature([], dtype, allow_missing=True) for key, dtype in kinds.items()}
     spec |= dict.fromkeys([keys.IMAGE, keys.SOURCE_ID], tf.io.FixedLenFeature([], tf.string, ""))
+    spec |= mask_tensors.features(mask_type) if mask_type else {}
     record = tf.io.parse_single_example(serialized, spec)
 
     image_problem, image = decoding.decode_rgb(record[keys.IMAGE])
@@ -72,15 +77,20 @@ def _objects(record: Mapping[str, Any], ids_by_text: Mapping[str, int]) -> tuple
     boxes = tf.stack([pad_or_cut(record[key], count) for key in keys.EDGES], axis=1)
     objects = {"boxes": boxes, "classes": pad_or_cut(classes, count)}
     objects |= {name: pad_or_cut(record[key], count, fill) for name, (key, _, fill) in _ATTRIBUTES.items()}
+    lacks_masks = tf.constant(False)
+    if keys.MASK in record:
+        masks = mask_tensors.decode(record)
+        objects[MASKS], lacks_masks = pad_or_cut(masks, count), tf.not_equal(tf.shape(masks)[0], count)
     problem = decoding.first_problem(
         (
             (count > 0) & tf.equal(tf.size(classes), 0),
             f"has boxes, but no {keys.CLASS_LABEL}, nor class text and a label_map_path",
         ),
         (is_ragged, "has image/object lists of different lengths"),
+        (lacks_masks, f"does not have one {keys.MASK} for each box, which load_instance_masks needs"),
         (
             tf.reduce_any((boxes < -_OVERHANG) | (boxes > 1 + _OVERHANG)),
-            "has a box outside 0 to 1 (boxes are shares of the image's sides, not pixels)",
+            "has a box outside 0 to 1 (boxes are fractions of the image's sides, not pixels)",
         ),
         (tf.reduce_any(boxes[:, 2:] < boxes[:, :2]), "has a box whose minimum is above its maximum"),
     )
@@ -89,7 +99,7 @@ def _objects(record: Mapping[str, Any], ids_by_text: Mapping[str, int]) -> tuple
 
 
 def _class_ids(texts: tf.Tensor, labels: tf.Tensor, ids_by_text: Mapping[str, int]) -> tf.Tensor:
-    """Compares with constants, because a lookup table would need an initializer."""
+    """Returns the classes' ids. It compares with constants, as a lookup table would need an initializer."""
     if not ids_by_text:
         return labels
     is_named = tf.equal(texts[:, None], list(ids_by_text))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import tensorflow.compat.v1 as tf
 
 from estimators.errors import UsageError
-from input_pipelines.detection import augmentation, checking, examples, record_keys
+from input_pipelines.detection import augmentation, checking, examples, mask_tensors, record_keys
 from input_pipelines.images import decoding
 from input_pipelines.tfrecord import records, shards
 from input_pipelines.tfrecord.records import Dataset
@@ -60,7 +60,7 @@ class InputPipeline:
         prepared = Dataset.zip((parsed, Dataset.random())).map(
             self._prepared, num_parallel_calls=records.parallelism(settings, self.on_tpu)
         )
-        is_static = prepared.element_spec[0]["image"].shape.is_fully_defined()
+        is_static = all(spec.shape.is_fully_defined() for spec in tf.nest.flatten(prepared.element_spec))
         batch = prepared.batch if is_static else prepared.padded_batch
         batches = batch(batch_size, drop_remainder=self.is_training or batch_size == 1)
         return batches.map(_boxes_in_padded_frame).prefetch(
@@ -77,7 +77,10 @@ class InputPipeline:
 
     def _parser(self) -> records.Parser:
         path = self.reader.label_map_path
-        return functools.partial(examples.parse, ids_by_text=label_map.load(path).ids_by_text if path else {})
+        ids_by_text = label_map.load(path).ids_by_text if path else {}
+        return functools.partial(
+            examples.parse, ids_by_text=ids_by_text, mask_type=self.reader.loaded_mask_type
+        )
 
     @tf.autograph.experimental.do_not_convert  # There is nothing to convert, and looking takes seconds.
     def _prepared(self, example: examples.Example, seed: tf.Tensor) -> tuple[Tensors, Tensors]:
@@ -96,14 +99,27 @@ class InputPipeline:
             resized = tf.cast(tf.image.resize_images(example.image, true_shape[:2]), tf.uint8)
             padded = tf.pad(resized, [[0, margin] for margin in tf.unstack(tf.shape(image) - true_shape)])
             features["original_image"] = tf.ensure_shape(padded, image.shape)
-        return features, self._labels(objects, example.image_classes)
+        labels = self._labels(objects, example.image_classes)
+        if examples.MASKS in objects:
+            labels["groundtruth_instance_masks"] = self._masks(objects[examples.MASKS], image, true_shape)
+        return features, labels
+
+    def _masks(self, masks: tf.Tensor, image: tf.Tensor, true_shape: tf.Tensor) -> tf.Tensor:
+        """Resizes and pads masks as their image was. Only a TPU gets a row for every possible box."""
+        limit = self.reader.max_number_of_boxes
+        resized = mask_tensors.resized(masks[:limit], true_shape[:2])
+        rows = limit if self.on_tpu else tf.maximum(tf.shape(resized)[0], 1)
+        margins = tf.stack([rows, *tf.unstack(tf.shape(image)[:2])]) - tf.shape(resized)
+        padded = tf.pad(resized, [[0, margin] for margin in tf.unstack(margins)])
+        return tf.ensure_shape(padded, [limit if self.on_tpu else None, *image.shape[:2]])
 
     def _labels(self, objects: examples.Objects, image_classes: Tensors) -> Tensors:
-        """An id of 0, or above `num_classes`, keeps its box with a row of zeros, as in the original."""
+        """Pads the objects' lists. As in the original, an id outside the classes gets a row of zeros."""
         limit = self.reader.max_number_of_boxes
         labels = {
             name: tf.cast(examples.pad_or_cut(values, limit), _LABEL_TYPES.get(name, values.dtype))
             for name, values in objects.items()
+            if name != examples.MASKS
         }
         labels["classes"] = labels["confidences"] = tf.one_hot(labels["classes"] - 1, self.num_classes)
         for name, ids in image_classes.items():
@@ -113,10 +129,10 @@ class InputPipeline:
 
 
 def _boxes_in_padded_frame(features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:
-    share = tf.cast(features["true_image_shape"][:, :2] / tf.shape(features["image"])[1:3], tf.float32)
+    fraction = tf.cast(features["true_image_shape"][:, :2] / tf.shape(features["image"])[1:3], tf.float32)
     return features, {
         **labels,
-        "groundtruth_boxes": labels["groundtruth_boxes"] * tf.tile(share, [1, 2])[:, None],
+        "groundtruth_boxes": labels["groundtruth_boxes"] * tf.tile(fraction, [1, 2])[:, None],
     }
 
 

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from PIL import Image
 
 from estimators.errors import did_you_mean
+from input_pipelines.detection import mask_tensors
 from input_pipelines.detection import record_keys as keys
 from input_pipelines.detection.annotations.boxes import describe
 from input_pipelines.images import decoding, image_files
@@ -44,6 +45,7 @@ class Kind(enum.Enum):
     EMPTY = "empty boxes"
     OUT_OF_RANGE = "boxes out of range"
     PIXEL_VALUED = "boxes in pixels"
+    MASKS = "records whose masks do not fit"
     TOO_MANY_BOXES = "images with more than max_number_of_boxes"
     UNKNOWN_CLASS = "boxes of an unknown class"
     LABEL_OUT_OF_RANGE = "boxes with a label out of range"
@@ -69,8 +71,10 @@ class Inspection(NamedTuple):
 class Inspector:
     """Inspects records, from any number of threads. Images go through the decoder that training uses."""
 
-    def __init__(self, labels: LabelMap | None, num_classes: int | None) -> None:
-        self._labels, self._num_classes = labels, num_classes
+    def __init__(
+        self, labels: LabelMap | None, num_classes: int | None, mask_type: str | None = None
+    ) -> None:
+        self._labels, self._num_classes, self._mask_type = labels, num_classes, mask_type
         self._hint = functools.lru_cache(1024)(
             lambda text: did_you_mean(text, labels.ids_by_text) if labels else ""
         )
@@ -85,12 +89,15 @@ class Inspector:
 
     def inspect(self, record: bytes, with_image: bool = True) -> Inspection:
         try:
-            values = _values(tf.train.Example.FromString(record).features.feature)
+            features = tf.train.Example.FromString(record).features.feature
+            values = _values(features)
         except DecodeError:
             return Inspection([Problem(Kind.MALFORMED, "is not a tf.Example")])
         except ValueError as error:
             return Inspection([Problem(Kind.MALFORMED, str(error))])
         problems = list(self._image_problems(values)) if with_image else []
+        if self._mask_type and (mask_problem := _mask_problem(features[keys.MASK], values, self._mask_type)):
+            problems.append(mask_problem)
         class_ids = []
         for index, edges in enumerate(zip(*(values[key] for key in keys.EDGES), strict=True)):
             text, label = (
@@ -176,6 +183,33 @@ def _box_problem(edges: Sequence[float]) -> Problem | None:
         return Problem(Kind.OUT_OF_RANGE, text, is_error=overshoot > _TOLERATED_OVERSHOOT)
     if ymax == ymin or xmax == xmin:
         return Problem(Kind.EMPTY, f"has an empty box, {describe(edges)}", is_error=False)
+    return None
+
+
+def _mask_problem(masks: Any, values: dict[str, Any], mask_type: str) -> Problem | None:
+    pngs, numbers, boxes = masks.bytes_list.value, masks.float_list.value, len(values[keys.EDGES[0]])
+    size = (*values[keys.WIDTH], *values[keys.HEIGHT])
+    if boxes and not (pngs or numbers):
+        advice = "which load_instance_masks needs; make the records with --include_masks"
+        return Problem(Kind.MASKS, f"has no {keys.MASK}, {advice}")
+    if numbers if mask_type == mask_tensors.PNG else pngs:
+        stored = mask_tensors.PNG if pngs else "NUMERICAL_MASKS"
+        return Problem(Kind.MASKS, f"has another type of masks than {mask_type}; set mask_type: {stored}")
+    if numbers and len(numbers) != boxes * math.prod(size):
+        return Problem(
+            Kind.MASKS, f"has {len(numbers)} mask values, not {boxes} x {keys.HEIGHT} x {keys.WIDTH}"
+        )
+    if pngs and len(pngs) != boxes:
+        return Problem(Kind.MASKS, f"has {boxes} box(es), but {len(pngs)} mask(s)")
+    try:
+        sizes = {Image.open(io.BytesIO(png), formats=["PNG", "JPEG", "BMP", "GIF"]).size for png in pngs}
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return Problem(Kind.MASKS, "has a mask that is not a PNG image")
+    if len(sizes) > 1:
+        return Problem(Kind.MASKS, "has masks of different sizes")
+    if sizes and len(size) == 2 and size not in sizes:
+        text = "has masks of {} x {} pixels for an image of {} x {}".format(*sizes.pop(), *size)
+        return Problem(Kind.MASKS, f"{text}, so they are stretched to fit", is_error=False)
     return None
 
 

@@ -44,7 +44,7 @@ class DataSet:
             return "train", "validation"
         raise UsageError(
             f"{self.folder} has no l2l_train-* and l2l_valid-* shards, which joint training needs of its "
-            "target. Make it with python -m bin.make_records --l2l_valid_fraction=0.2."
+            "target. Make it with tf1-estimators make_records --l2l_valid_fraction=0.2."
         )
 
     def count_classes(self) -> int | None:

@@ -50,7 +50,7 @@ def find(data_dir: str, split: str) -> list[Shard]:
     if not names:
         raise UsageError(
             f"{data_dir} has no {split}-* shards (it holds {first_few(everything) or 'nothing'}). "
-            "Make them from images with python -m bin.make_records."
+            "Make them from images with tf1-estimators make_records."
         )
     if (numbered := _NUMBERED.fullmatch(names[0])) and len(names) != int(numbered[2]):
         log.warning(

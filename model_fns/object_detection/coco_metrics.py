@@ -1,4 +1,4 @@
-"""COCO's box metrics, computed by pycocotools."""
+"""COCO's box and mask metrics, computed by pycocotools."""
 
 import contextlib
 import io
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -21,13 +22,16 @@ _STATS = (
 
 
 def compute(
-    images: Sequence[ScoredImage], categories: Mapping[int, str], per_category: bool, all_per_category: bool
+    images: Sequence[ScoredImage],
+    categories: Mapping[int, str],
+    per_category: bool,
+    all_per_category: bool,
+    of_masks: bool = False,
 ) -> dict[str, float]:
     """Returns the metrics by name. One that has no ground truth to go by is -1."""
     with contextlib.redirect_stdout(io.StringIO()):  # The library narrates each step.
-        evaluator = COCOeval(
-            _as_coco(images, categories, is_truth=True), _as_coco(images, categories, is_truth=False), "bbox"
-        )
+        truth, found = (_as_coco(images, categories, is_truth, of_masks) for is_truth in (True, False))
+        evaluator = COCOeval(truth, found, "segm" if of_masks else "bbox")
         evaluator.evaluate()
         evaluator.accumulate()
         evaluator.summarize()
@@ -37,7 +41,9 @@ def compute(
             metrics[f"PerformanceByCategory/mAP/{name}"] = stats[0]
             if all_per_category:
                 metrics |= {f"{key} ByCategory/{name}": stats[index] for index, key in enumerate(_STATS)}
-    return {f"DetectionBoxes_{key}": float(value) for key, value in metrics.items()}
+    return {
+        f"Detection{'Masks' if of_masks else 'Boxes'}_{key}": float(value) for key, value in metrics.items()
+    }
 
 
 def _stats_by_category(evaluator: COCOeval) -> Iterator[tuple[int, np.ndarray]]:
@@ -49,8 +55,10 @@ def _stats_by_category(evaluator: COCOeval) -> Iterator[tuple[int, np.ndarray]]:
         yield int(category), evaluator.stats
 
 
-def _as_coco(images: Sequence[ScoredImage], categories: Mapping[int, str], is_truth: bool) -> COCO:
-    """`COCO.loadRes` would fail on a model that detects nothing."""
+def _as_coco(
+    images: Sequence[ScoredImage], categories: Mapping[int, str], is_truth: bool, of_masks: bool
+) -> COCO:
+    """Returns the ground truth or the detections. `COCO.loadRes` would fail if there were none."""
     annotations: list[dict[str, Any]] = []
     for image_id, image in enumerate(images):
         boxes, classes, key, values = (
@@ -58,9 +66,8 @@ def _as_coco(images: Sequence[ScoredImage], categories: Mapping[int, str], is_tr
             if is_truth
             else (image.detection_boxes, image.detection_classes, "score", image.detection_scores)
         )
-        for box, category, value in zip(
-            to_xywh(boxes).tolist(), classes.tolist(), values.tolist(), strict=True
-        ):
+        rows = zip(to_xywh(boxes).tolist(), classes.tolist(), values.tolist(), strict=True)
+        for row, (box, category, value) in enumerate(rows):
             annotations.append(
                 {
                     "id": len(annotations) + 1,  # The library takes 0 to mean unmatched.
@@ -71,9 +78,15 @@ def _as_coco(images: Sequence[ScoredImage], categories: Mapping[int, str], is_tr
                     key: value,
                 }
             )
+            if of_masks and is_truth:
+                annotations[-1]["segmentation"] = image.truth_masks[row]
+            elif of_masks:
+                runs = image.detection_masks[row]
+                annotations[-1] |= {"segmentation": runs, "area": mask.area(runs)}
     coco = COCO()
     coco.dataset = {
-        "images": [{"id": image_id} for image_id in range(len(images))],
+        # The library looks up an image's size, but needs it only for polygons.
+        "images": [{"id": image_id, "height": 0, "width": 0} for image_id in range(len(images))],
         "categories": [{"id": category} for category in categories],
         "annotations": annotations,
     }

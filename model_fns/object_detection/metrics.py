@@ -1,4 +1,4 @@
-"""A detector's `eval_metric_ops`: COCO and Pascal metrics, and pictures for TensorBoard.
+"""A detector's `eval_metric_ops`: COCO, Pascal and Open Images metrics, and pictures for TensorBoard.
 
     ops = metrics.eval_metric_ops(
         metrics.Images(ids=features["hash"], sizes=features["original_image_spatial_shape"]),
@@ -15,23 +15,32 @@ are the label map's ids, so they count from 1; boxes of other classes are left o
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 from PIL import Image
+from pycocotools import mask as coco_mask
 
 from estimators.console import log
 from estimators.errors import UsageError, did_you_mean
-from model_fns.object_detection import coco_metrics, drawing, pascal_metrics
+from model_fns.object_detection import coco_metrics, drawing, instance_masks, pascal_metrics
 from model_fns.object_detection.scored_images import ScoredImage
+from params.detection.data import MetricsSet
 
-COCO = "coco_detection_metrics"
+COCO, COCO_MASKS = "coco_detection_metrics", "coco_mask_metrics"
 PASCAL = "pascal_voc_detection_metrics"
 WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
-METRICS_SETS = (COCO, PASCAL, WEIGHTED_PASCAL)
+METRICS_SETS = get_args(MetricsSet)
 
+_PRECISION_RULES = {
+    PASCAL: pascal_metrics.PASCAL,
+    WEIGHTED_PASCAL: pascal_metrics.WEIGHTED_PASCAL,
+    "oid_V2_detection_metrics": pascal_metrics.OPEN_IMAGES,
+    "open_images_metrics": pascal_metrics.OPEN_IMAGES,
+    "oid_challenge_detection_metrics": pascal_metrics.OPEN_IMAGES_CHALLENGE,
+}
 _PICTURE_PREFIX = "Detections_Left_Groundtruth_Right"
 _MAX_PICTURE_SIDE = 1024  # Every evaluation adds its pictures to the event file.
 
@@ -49,6 +58,7 @@ class Detections(NamedTuple):
     classes: tf.Tensor  # [B, D], of any numeric type
     scores: tf.Tensor  # [B, D]
     counts: tf.Tensor  # [B]: how many of the D are not padding
+    masks: tf.Tensor | None = None  # [B, D, height, width]: probabilities, each within its box.
 
 
 class Groundtruth(NamedTuple):
@@ -57,6 +67,9 @@ class Groundtruth(NamedTuple):
     counts: tf.Tensor  # [B]: how many of the N are not padding
     is_crowd: tf.Tensor | None = None  # [B, N]. For COCO, finding or missing such a box makes no difference.
     is_difficult: tf.Tensor | None = None  # [B, N]. The same, for Pascal.
+    is_group_of: tf.Tensor | None = None  # [B, N]. For Open Images: a box around several objects.
+    image_classes: tf.Tensor | None = None  # [B, C]: 1 for each class, from id 1, that annotators looked for.
+    masks: tf.Tensor | None = None  # [B, M, H, W], padded as `Images.true_shapes` says. M may be below N.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +84,7 @@ class Options:
     min_score_threshold: float = 0.5  # Only for the pictures, like the next two.
     skip_scores: bool = False
     skip_labels: bool = False
+    image_classes_field_map_empty_to_ones: bool = True  # An image without image-level labels has them all.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "metrics_set", tuple(dict.fromkeys(self.metrics_set)) or (COCO,))
@@ -83,7 +97,7 @@ class Options:
 
     @classmethod
     def from_eval_config(cls, eval_config: Any) -> "Options":
-        """Takes a message, or any object, with some or all of these fields."""
+        """Reads the options from a message, or any object, with some or all of these fields."""
         names = [field.name for field in dataclasses.fields(cls) if hasattr(eval_config, field.name)]
         return cls(**{name: getattr(eval_config, name) for name in names})
 
@@ -100,7 +114,13 @@ def eval_metric_ops(
     The boxes are gathered in this process, and scored when the values are read. An evaluation starts afresh
     after that, and whenever the local variables are initialised.
     """
-    tally = _Tally(_with_distinct_names(categories), options or Options(), images.pixels is not None)
+    options = options or Options()
+    if COCO_MASKS in options.metrics_set and (detections.masks is None or groundtruth.masks is None):
+        raise UsageError(
+            f"eval_config.metrics_set has {COCO_MASKS}, which needs a model that predicts masks, and "
+            "load_instance_masks: true in eval_input_reader."
+        )
+    tally = _Tally(_with_distinct_names(categories), options, images.pixels is not None)
     batch = (images, detections, groundtruth)
     tensors = tf.nest.flatten(batch)
 
@@ -136,16 +156,18 @@ class _Tally:
     """What an evaluation has seen so far: every image's boxes, and the first few pictures."""
 
     def __init__(self, categories: Mapping[int, str], options: Options, has_pixels: bool) -> None:
-        scorers: dict[str, Callable[..., dict[str, float]]] = {
-            COCO: functools.partial(
-                coco_metrics.compute,
-                per_category=options.include_metrics_per_category,
-                all_per_category=options.all_metrics_per_category,
-            ),
-            PASCAL: functools.partial(pascal_metrics.compute, weighted=False),
-            WEIGHTED_PASCAL: functools.partial(pascal_metrics.compute, weighted=True),
-        }
-        self._scorers = [scorers[name] for name in options.metrics_set]
+        coco = functools.partial(
+            coco_metrics.compute,
+            per_category=options.include_metrics_per_category,
+            all_per_category=options.all_metrics_per_category,
+        )
+        self._scorers = [
+            functools.partial(pascal_metrics.compute, rules=_PRECISION_RULES[name])
+            if name in _PRECISION_RULES
+            else functools.partial(coco, of_masks=name == COCO_MASKS)
+            for name in options.metrics_set
+        ]
+        self._options = options
         self._categories = categories
         self._style = drawing.Style(
             categories,
@@ -167,7 +189,7 @@ class _Tally:
         self._results: list[Any] | None = None
 
     def add(self, is_first: bool, images: Images, detections: Detections, truth: Groundtruth) -> None:
-        """The tuples hold NumPy arrays here."""
+        """Adds a batch. The tuples hold NumPy arrays here."""
         if is_first or self._results is not None:
             self._start()
         for row, image_id in enumerate(images.ids.tolist()):
@@ -176,7 +198,7 @@ class _Tally:
             if image_id in self._images:
                 self._repeats += 1
                 continue
-            scored = self._images[image_id] = _unpadded(row, images, detections, truth)
+            scored = self._images[image_id] = _unpadded(row, images, detections, truth, self._options)
             if len(self._pictures) < len(self.picture_names):
                 self._pictures.append(self._picture(row, images, scored))
 
@@ -187,7 +209,7 @@ class _Tally:
             if self._repeats:
                 log.warning(
                     "%d of %d images were not scored, because an earlier one had the same image/source_id. "
-                    "python -m bin.check_data lists them.",
+                    "tf1-estimators check_data lists them.",
                     self._repeats,
                     self._repeats + len(self._images),
                 )
@@ -207,9 +229,7 @@ class _Tally:
 
     def _picture(self, row: int, images: Images, scored: ScoredImage) -> bytes:
         """Returns a serialized Summary, which Estimator passes on to TensorBoard."""
-        pixels = np.asarray(images.pixels)[row]
-        if images.true_shapes is not None:
-            pixels = pixels[: images.true_shapes[row, 0], : images.true_shapes[row, 1]]
+        pixels = _without_padding(np.asarray(images.pixels)[row], row, images)
         height, width = images.sizes[row].tolist()
         scale = min(_MAX_PICTURE_SIDE / max(height, width), 1)
         image = Image.fromarray(pixels.astype(np.uint8))
@@ -230,15 +250,19 @@ class _Tally:
         return tf.Summary(value=[tf.Summary.Value(tag=tag, image=png)]).SerializeToString()
 
 
-def _unpadded(row: int, images: Images, detections: Detections, truth: Groundtruth) -> ScoredImage:
-    """Copies, because TensorFlow may reuse the memory of a py_func's inputs."""
+def _unpadded(
+    row: int, images: Images, detections: Detections, truth: Groundtruth, options: Options
+) -> ScoredImage:
+    """Returns a copy of one image's values, because TensorFlow may reuse the memory of a py_func's inputs."""
     found, true = (row, slice(int(detections.counts[row]))), (row, slice(int(truth.counts[row])))
-    size = np.tile(images.sizes[row], 2).astype(np.float32)
-    is_crowd, is_difficult = (
+    height, width = images.sizes[row].tolist()
+    size = np.array([height, width] * 2, np.float32)
+    is_crowd, is_difficult, is_group_of = (
         (np.zeros(truth.classes.shape) if flags is None else flags)[true].astype(bool)
-        for flags in (truth.is_crowd, truth.is_difficult)
+        for flags in (truth.is_crowd, truth.is_difficult, truth.is_group_of)
     )
-    return ScoredImage(
+    verified = np.flatnonzero(() if truth.image_classes is None else truth.image_classes[row]) + 1
+    scored = ScoredImage(
         detection_boxes=detections.boxes[found].astype(np.float32) * size,
         detection_classes=detections.classes[found].astype(np.int64),
         detection_scores=detections.scores[found].astype(np.float32),
@@ -246,4 +270,30 @@ def _unpadded(row: int, images: Images, detections: Detections, truth: Groundtru
         truth_classes=truth.classes[true].astype(np.int64),
         is_crowd=is_crowd,
         is_difficult=is_difficult,
+        is_group_of=is_group_of,
+        verified_classes=None
+        if options.image_classes_field_map_empty_to_ones and not len(verified)
+        else verified,
     )
+    if COCO_MASKS not in options.metrics_set or detections.masks is None or truth.masks is None:
+        return scored
+    found_masks = (
+        instance_masks.pasted(mask, box, height, width)
+        for mask, box in zip(detections.masks[found], detections.boxes[found], strict=True)
+    )
+    true_masks = (
+        instance_masks.stretched(_without_padding(mask, row, images), height, width)
+        for mask in truth.masks[true]
+    )
+    return scored._replace(detection_masks=_run_lengths(found_masks), truth_masks=_run_lengths(true_masks))
+
+
+def _without_padding(pixels: np.ndarray, row: int, images: Images) -> np.ndarray:
+    if images.true_shapes is None:
+        return pixels
+    return pixels[: images.true_shapes[row, 0], : images.true_shapes[row, 1]]
+
+
+def _run_lengths(masks: Iterable[np.ndarray]) -> list[dict[str, Any]]:
+    """Encodes masks one by one, so that an evaluation never holds their pixels."""
+    return [coco_mask.encode(np.asfortranarray(mask > 0, np.uint8)) for mask in masks]

@@ -142,6 +142,7 @@ class ModelFn:
                 detections["detection_classes"] + 1,
                 detections["detection_scores"],
                 detections["num_detections"],
+                detections.get("detection_masks"),
             ),
             metrics.Groundtruth(
                 labels["groundtruth_boxes"] / fraction,
@@ -150,6 +151,9 @@ class ModelFn:
                 labels["num_groundtruth_boxes"],
                 labels.get("groundtruth_is_crowd"),
                 labels.get("groundtruth_difficult"),
+                labels.get("groundtruth_group_of"),
+                labels.get("groundtruth_image_classes"),
+                labels.get("groundtruth_instance_masks"),
             ),
             label_map.load(eval_label_map_path(self.pipeline)).categories,
             metrics.Options.from_eval_config(self.pipeline.eval_config),

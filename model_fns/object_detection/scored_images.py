@@ -1,6 +1,7 @@
 """One image's detections and ground truth as NumPy arrays: what the metrics and the pictures work on."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,11 @@ class ScoredImage(NamedTuple):
     truth_classes: np.ndarray
     is_crowd: np.ndarray
     is_difficult: np.ndarray
+    is_group_of: np.ndarray
+    verified_classes: np.ndarray | None = None  # The ids that annotators looked for. None means all.
+    # In COCO's run-length encoding, if a metric needs them.
+    detection_masks: Sequence[dict[str, Any]] = ()
+    truth_masks: Sequence[dict[str, Any]] = ()
 
 
 def to_xywh(boxes: np.ndarray) -> np.ndarray:

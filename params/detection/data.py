@@ -6,6 +6,16 @@ from typing import Annotated, Literal
 from params.detection.model import Many
 from params.detection.typed import Bounds, Count, CountOrZero, Fraction
 
+MetricsSet = Literal[
+    "coco_detection_metrics",
+    "coco_mask_metrics",
+    "pascal_voc_detection_metrics",
+    "weighted_pascal_voc_detection_metrics",
+    "oid_V2_detection_metrics",
+    "oid_challenge_detection_metrics",
+    "open_images_metrics",  # The first name of oid_V2_detection_metrics, which sample configs still have.
+]
+
 
 @dataclass(frozen=True)
 class TfRecordInputReader:
@@ -27,6 +37,8 @@ class InputReader:
     num_readers: Count
     num_parallel_batches: Count
     num_prefetch_batches: int
+    load_instance_masks: bool
+    mask_type: str
     # Of queues and threads that we lack, or about data that is never loaded.
     NO_EFFECT = (
         "read_block_length",
@@ -34,20 +46,19 @@ class InputReader:
         "min_after_dequeue",
         "prefetch_size",
         "num_parallel_map_calls",
-        "mask_type",
         "use_display_name",
     )
+
+    @property
+    def loaded_mask_type(self) -> str | None:
+        """How the records store their masks, or None if they are not read."""
+        return self.mask_type if self.load_instance_masks else None
 
 
 @dataclass(frozen=True)
 class EvalConfig:
     batch_size: Count
-    metrics_set: tuple[
-        Literal[
-            "coco_detection_metrics", "pascal_voc_detection_metrics", "weighted_pascal_voc_detection_metrics"
-        ],
-        ...,
-    ]
+    metrics_set: tuple[MetricsSet, ...]
     include_metrics_per_category: bool
     all_metrics_per_category: bool
     use_moving_averages: bool
@@ -58,6 +69,7 @@ class EvalConfig:
     max_num_boxes_to_visualize: CountOrZero
     skip_scores: bool
     skip_labels: bool
+    image_classes_field_map_empty_to_ones: bool
     # The original's Estimator path ignores these too.
     NO_EFFECT = (
         "num_examples",
@@ -72,5 +84,4 @@ class EvalConfig:
         "visualize_groundtruth_boxes",
         "groundtruth_box_visualization_color",
         "keep_image_id_for_visualization_export",
-        "image_classes_field_map_empty_to_ones",
     )

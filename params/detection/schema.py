@@ -103,7 +103,8 @@ _AUGMENTATION = f"""
             random_adjust_saturation:Saturation  random_distort_color:DistortColor
             random_pixel_value_scale:PixelValueScale  random_rgb_to_gray:RandomGray
             normalize_image:NormalizeImage  subtract_channel_mean:SubtractMean  adjust_gamma:Gamma
-            rgb_to_gray,scale_boxes_to_pixel_coordinates:Empty  random_image_scale:ImageScale
+            rgb_to_gray:RgbToGray  scale_boxes_to_pixel_coordinates:BoxesToPixels
+            random_image_scale:ImageScale
             random_jitter_boxes:JitterBoxes  random_pad_image:Pad  random_absolute_pad_image:AbsolutePad
             random_crop_pad_image:CropPad  ssd_random_crop_pad:SsdCropPad
             ssd_random_crop_pad_fixed_aspect_ratio:SsdFixedAspectCropPad
@@ -157,6 +158,8 @@ _AUGMENTATION = f"""
     Downscale:  random_coef=0.0  min_target_pixels=300000  max_target_pixels=500000
     SquareCrop:  max_border=128  scale_min=0.6  scale_max=1.3  num_scales=8
     ScaleCropPad:  output_size=512  scale_min=0.1  scale_max=2.0
+    RgbToGray:
+    BoxesToPixels:
     LogitsToSoftmax:  temperature=1.0
     DropLabel:  label:int  drop_probability=1.0
     RemapLabels:  original_labels:[int]  new_label:int

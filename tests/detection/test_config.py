@@ -27,10 +27,10 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
             Pipeline.of(configs)
         except UsageError as error:
             refusals[path.stem] = str(error)
-    assert (len(paths), len(refusals)) == (46, 22)
+    assert (len(paths), len(refusals)) == (46, 16)
     for name, message in refusals.items():
         if "rcnn" in name or "rfcn" in name:
-            assert re.search("load_instance_masks|metrics_set|merge_multiple", message)
+            assert "merge_multiple" in message
         elif "keras" in name:
             assert message.startswith("this is a TF2 config")
         elif "quantized" in name:
@@ -72,14 +72,13 @@ def test_a_misspelt_field_gets_its_line_and_the_nearest_name(tmp_path):
         ("model { ssd { feature_extractor { conv_hyperparams { group_norm {} } } } }", "group_norm is not"),
         ("model { ssd { image_resizer { fixed_shape_resizer { width: 3000000 } } } }", "at most 16,384"),
         (
-            "train_config { data_augmentation_options { autoaugment_image {} } }",
-            r"data_augmentation_options\[0\].autoaugment_image is not supported.*random_horizontal_flip",
+            "train_config { data_augmentation_options { rgb_to_gray {} } }",
+            r"data_augmentation_options\[0\].rgb_to_gray.* not supported, because it leaves one channel",
         ),
         ("train_config { data_augmentation_options {} }", "is missing or empty"),
         ('train_config { fine_tune_checkpoint_type: "full" }', "Supported: classification, detection"),
         ("train_config { fine_tune_checkpoint_version: V2 }", "is 'V2', but only 'V1'"),
         ('train_config { freeze_variables: "(" }', "not a regular expression"),
-        ("train_input_reader { load_instance_masks: true }", "load_instance_masks is true"),
         ('eval_config { metrics_set: "coco_detection_metric" }', "Did you mean coco_detection_metrics"),
     ],
 )

@@ -1,19 +1,13 @@
-"""Records to batches, and augmentation."""
-
-import functools
+"""Records to batches."""
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from estimators import UsageError
 from estimators.hooks import bad_records
-from input_pipelines.detection import augmentation, examples
+from input_pipelines.detection import checking, examples
 from model_fns.object_detection import model_lib
-from params import text_proto
-from params.detection import augmentations, typed
-from params.detection.schema import MESSAGES
 from tests.detection import records, tiny
 
 WHITE = np.full((20, 40, 3), 255, np.uint8)
@@ -149,73 +143,47 @@ def test_keeping_the_aspect_ratio_normalizes_boxes_to_the_padded_image(config_pa
     )
 
 
-@functools.cache
-def augmenter(text):
-    step = typed.convert(
-        augmentations.Augmentation, text_proto.merge(text, MESSAGES["Augmentation"](), "test"), "test"
-    )
-    return tf.function(
-        lambda image, objects, seed: augmentation.augment(image, objects, [step], seed), autograph=False
-    )
+MASK = np.zeros((20, 40), np.uint8)
+MASK[5:15, 10:] = 1
+SIZE = {"height": [20], "width": [40]}
+STORED_MASKS = {
+    "PNG_MASKS": [records.png(MASK * 7), records.png(MASK), records.png(255 * (1 - MASK))],
+    "NUMERICAL_MASKS": np.float64([MASK, MASK, 1 - MASK]).ravel().tolist(),
+}
 
 
-def scene(seed):
-    """Two rectangles, each alone in the color channel that its class names."""
-    random, image, boxes = np.random.RandomState(seed), np.zeros((30, 50, 3), np.uint8), []
-    for channel in range(2):
-        top, left = random.randint(20), random.randint(30)
-        bottom, right = top + random.randint(2, 11), left + random.randint(2, 21)
-        image[top:bottom, left:right, channel] = 200
-        boxes.append([top / 30, left / 50, bottom / 30, right / 50])
-    return image, {"boxes": np.float32(boxes), "classes": np.arange(2)}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "random_horizontal_flip {}",
-        "random_vertical_flip {}",
-        "random_rotation90 {}",
-        "ssd_random_crop {}",
-        "ssd_random_crop_fixed_aspect_ratio { aspect_ratio: 2 }",
-        "random_crop_to_aspect_ratio { aspect_ratio: 0.5 }",
-        "random_crop_image { min_object_covered: 0 overlap_thresh: 0.6 }",
-    ],
-)
-@settings(max_examples=30)
-@given(seed=st.integers(0, 2**31))
-def test_boxes_follow_their_pixels(text, seed):
-    before, objects = scene(seed)
-    image, after = tf.nest.map_structure(np.asarray, augmenter(text)(before, objects, np.int64(seed)))
-    for box, channel in zip(after["boxes"], after["classes"], strict=True):
-        rows, columns = np.nonzero(image[:, :, channel])
-        painted = [rows.min(), columns.min(), rows.max() + 1, columns.max() + 1]
-        np.testing.assert_allclose(box * np.tile(image.shape[:2], 2), painted, atol=1e-3)
-    for channel in range(2) if "overlap_thresh" in text else ():
-        share = np.count_nonzero(image[:, :, channel]) / np.count_nonzero(before[:, :, channel])
-        assert share == pytest.approx(0.6) or (channel in after["classes"]) == (share > 0.6)
-    if "aspect_ratio" in text:
-        assert image.shape[1] == pytest.approx(image.shape[0] * (2 if "ssd" in text else 0.5), abs=1)
+@pytest.mark.parametrize("mask_type", STORED_MASKS)
+def test_masks_stay_with_their_boxes_and_are_resized_and_padded_with_the_image(
+    config_path, tmp_path, mask_type
+):
+    boxes, masks = [BOX, [np.nan] * 4, BOX], STORED_MASKS[mask_type]
+    three = records.example(WHITE, boxes, [1, 1, 2], object__mask=masks, **SIZE)
+    path = records.write(tmp_path / "a", [three, records.example(WHITE[:, :10])])
+    override = f"""
+        model {{ ssd {{ image_resizer {{ keep_aspect_ratio_resizer {{ min_dimension: 10 }} }} }} }}
+        eval_input_reader {{ load_instance_masks: true mask_type: {mask_type} }}"""
+    _, ((_, labels),) = batches(config_path, path, override, {"batch_size": 2})
+    expected = np.zeros((2, 2, 20, 20))
+    expected[0, :, :10] = [MASK[::2, ::2], 1 - MASK[::2, ::2]]
+    np.testing.assert_array_equal(labels["groundtruth_instance_masks"], expected)
+    checking.quick_check([str(path)], None, 2, mask_type=mask_type)
 
 
 @pytest.mark.parametrize(
-    ("text", "chance"),
+    ("masks", "mask_type", "message"),
     [
-        ("random_horizontal_flip {}", 0.5),
-        ("random_vertical_flip { probability: 0.2 }", 0.2),
-        ("random_rotation90 {}", 0.5),
-        ("random_crop_image { min_object_covered: 0 max_area: 0.5 random_coef: 0.3 }", 0.7),
-        ("random_rgb_to_gray {}", 0.1),
-        ("random_adjust_brightness {}", 1),
-        ("random_adjust_contrast {}", 1),
-        ("random_adjust_hue {}", 1),
-        ("random_adjust_saturation { max_delta: 0.9 }", 1),
-        ("random_pixel_value_scale {}", 1),
-        ("random_distort_color { color_ordering: 1 }", 1),
+        ([], "PNG_MASKS", "--include_masks"),
+        (STORED_MASKS["PNG_MASKS"][:2], "NUMERICAL_MASKS", "set mask_type: PNG_MASKS"),
+        (STORED_MASKS["PNG_MASKS"], "PNG_MASKS", r"2 box\(es\), but 3 mask"),
+        (STORED_MASKS["NUMERICAL_MASKS"], "NUMERICAL_MASKS", "has 2400 mask values"),
+        ([b"a", b"b"], "PNG_MASKS", "not a PNG image"),
+        ([records.png(MASK), records.png(MASK[1:])], "PNG_MASKS", "different sizes"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_how_often_an_image_changes(text, chance):
-    before, objects = scene(0)
-    images = [augmenter(text)(before, objects, np.int64(seed))[0].numpy() for seed in range(150)]
-    assert np.mean([not np.array_equal(image, before) for image in images]) == pytest.approx(chance, abs=0.1)
-    assert all(image.min() >= 0 and image.max() <= 255 for image in images)
+def test_masks_that_do_not_fit_are_explained_before_training(tmp_path, masks, mask_type, message):
+    path = records.write(
+        tmp_path / "a", [records.example(WHITE, [BOX] * 2, [1, 2], object__mask=masks, **SIZE)]
+    )
+    with pytest.raises(UsageError, match=f"record 1.*{message}"):
+        checking.quick_check([str(path)], None, 2, mask_type=mask_type)

@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from estimators import UsageError
-from model_fns.object_detection import metrics, pascal_metrics
+from model_fns.object_detection import instance_masks, metrics, pascal_metrics
 from model_fns.object_detection.scored_images import ScoredImage
 
 CATEGORIES = {1: "cat", 2: "dog", 5: "emu", 6: "absent"}
@@ -21,7 +21,7 @@ COCO_NAMES = [
     *(f"Recall/AR@{x}" for x in ("1", "10", "100", "100 (small)", "100 (medium)", "100 (large)")),
 ]
 MAP = "DetectionBoxes_Precision/mAP"
-ALL_SETS = metrics.Options(metrics.METRICS_SETS, True, True, num_visualizations=0)
+BOX_SETS = metrics.Options([metrics.COCO, metrics.PASCAL, metrics.WEIGHTED_PASCAL], True, True, 0)
 
 
 def scenes(seed, noise, count=12):
@@ -79,7 +79,7 @@ def batches(arrays, size=5):
     return tf.data.Dataset.from_tensor_slices(arrays).batch(size)
 
 
-def evaluate(arrays, options=ALL_SETS):
+def evaluate(arrays, options=BOX_SETS):
     with tf.Graph().as_default(), tf.Session() as session:
         batch = tf.data.make_one_shot_iterator(batches(arrays)).get_next()
         ops = metrics.eval_metric_ops(*batch, CATEGORIES, options)
@@ -159,14 +159,24 @@ def test_pascal_metrics_match_a_box_by_box_calculation(seed, noise, count):
         return np.stack([y, x, y + h, x + w], 1), column(items, "category_id", int)
 
     images = [
-        ScoredImage(*boxes(f), column(f, "score", float), *boxes(t), None, column(t, "difficult", bool))
+        ScoredImage(
+            *boxes(f),
+            column(f, "score", float),
+            *boxes(t),
+            None,
+            column(t, "difficult", bool),
+            column(t, "iscrowd", bool),
+        )
         for t, f in data
     ]
     each = {id_: voc_average_precision(data, [id_]) for id_ in CATEGORIES}
     present = [id_ for id_ in each if not math.isnan(each[id_])]
     plain = np.mean([each[id_] for id_ in present]) if present else math.nan
-    for weighted, mean in ((False, plain), (True, voc_average_precision(data, present))):
-        got = pascal_metrics.compute(images, CATEGORIES, weighted)
+    for rules, mean in (
+        (pascal_metrics.PASCAL, plain),
+        (pascal_metrics.WEIGHTED_PASCAL, voc_average_precision(data, present)),
+    ):
+        got = pascal_metrics.compute(images, CATEGORIES, rules)
         np.testing.assert_allclose(list(got.values()), [mean, *each.values()])
 
 
@@ -245,3 +255,34 @@ def test_estimator_writes_side_by_side_pictures(tmp_path):
 def test_an_unknown_metrics_set_is_refused():
     with pytest.raises(UsageError, match="Did you mean coco_detection_metrics"):
         metrics.Options(["coco_detection_metric"])
+
+
+@given(st.integers(0, 1000))
+def test_masks_reach_the_images_size_as_by_tensorflows_ops(seed):
+    rng = np.random.default_rng(seed)
+    mask, (height, width) = rng.random((7, 9), np.float32), rng.integers(2, 60, 2)
+    box = np.sort(rng.uniform(-0.1, 1.1, (2, 2)), axis=0).astype(np.float32)
+    image_in_box = (np.float32([[0, 0], [1, 1]]) - box[0]) / (box[1] - box[0])
+    pasted = tf.image.crop_and_resize(mask[None, ..., None], image_in_box.reshape(1, 4), [0], [height, width])
+    np.testing.assert_array_equal(
+        instance_masks.pasted(mask, box.ravel(), height, width), pasted[0, ..., 0] > 0.5
+    )
+    stretched = tf.image.resize_nearest_neighbor(mask[None, ..., None], [height, width], align_corners=True)
+    np.testing.assert_array_equal(instance_masks.stretched(mask, height, width), stretched[0, ..., 0])
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(30, [1, 1]), (19, [0.3, 1]), (10, [0, 0])])
+def test_mask_metrics_go_by_the_masks_and_box_metrics_do_not(columns, expected):
+    """The detection's box is exact, and its mask fills so many of 30 columns: 19 is an IoU of 0.63."""
+    item = {"bbox": [100, 50, 200, 100], "category_id": 2, "iscrowd": 0, "difficult": 0, "score": 0.9}
+    images, found, truth = tensors([([item], [item])], true_shapes=np.array([[HEIGHT // 2, WIDTH // 2, 3]]))
+    true_masks = np.ones((1, 1, 200, 300), np.uint8)
+    true_masks[..., : HEIGHT // 2, : WIDTH // 2] = 0  # The rest is padding.
+    true_masks[..., 25:75, 50:150] = 1
+    found = found._replace(masks=np.broadcast_to(np.float32(np.arange(30) < columns), (1, PADDED, 30, 30)))
+    options = metrics.Options([metrics.COCO, metrics.COCO_MASKS])
+    got = evaluate((images, found, truth._replace(masks=true_masks)), options)
+    assert got[MAP] == 1
+    assert [got[f"DetectionMasks_{name}"] for name in COCO_NAMES[:2]] == pytest.approx(expected)
+    with pytest.raises(UsageError, match="load_instance_masks"):
+        evaluate((images, found, truth), options)

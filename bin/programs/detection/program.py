@@ -41,6 +41,7 @@ class Detection(Program[Any]):
                 label_map.load(reader.label_map_path) if reader.label_map_path else None,
                 self.plan.pipeline.model.num_classes,
                 self.flags.skip_bad_records,
+                reader.loaded_mask_type,
             )
 
     def inherited(self) -> dict[str, Any]:
