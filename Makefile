@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # A release such as 2.15. By default, the newest that is supported.
 TENSORFLOW ?=
+EXTRAS ?= dev
 PYTORCH_VENV ?= .venv-pytorch
 ROUNDS ?= 3
 
@@ -10,7 +11,7 @@ READY := $(VENV)/.ready
 PINS := $(if $(TENSORFLOW),"tensorflow==$(TENSORFLOW).*" "tf-keras==$(TENSORFLOW).*")
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-slow test-library lint bench install
+.PHONY: demo test test-slow test-library test-legacy lint bench install
 
 demo: $(READY)
 	$(BIN)/python -m bin.demo
@@ -23,6 +24,12 @@ test-slow: $(READY)
 
 test-library: $(READY)
 	$(PYTEST) -m "not slow" tests/library tests/replicas
+
+# The extra "legacy" changes the releases of NumPy and TensorFlow, so it gets an environment of its own.
+test-legacy:
+	$(MAKE) install VENV=.venv-legacy EXTRAS=dev,legacy
+	REQUIRE_LEGACY_EXTRA=1 .venv-legacy/bin/python -m pytest -n 2 --dist loadfile \
+		tests/library/test_runner_libraries.py tests/library/test_runner.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -42,5 +49,5 @@ $(PYTORCH_VENV)/.ready:
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]" $(PINS)
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]" $(PINS)
 	touch $@

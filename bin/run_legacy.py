@@ -8,9 +8,11 @@
 """
 
 import argparse
+import contextlib
+import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 _OUR_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _OPTIONS_WITH_VALUES = ("--check", "--num_replicas", "--tf1_packages", "--tf2_packages")
@@ -29,33 +31,81 @@ def main(argv: Sequence[str] | None = None) -> None:
     if options.num_replicas is not None and (options.num_replicas < 1 or os.environ.get("TF_CONFIG")):
         parser.error("--num_replicas must be at least 1, and cannot be combined with TF_CONFIG")
 
-    # Under `python -m`, an `estimators.py` in the user's folder would be found before ours.
-    sys.path.insert(0, _OUR_ROOT)
-    import estimators
-    from estimators.legacy import check, launch, runner
-    from estimators.legacy.options import Options
+    if program[:1] == ["-m"]:  # It gets TF1 even if it is installed.
+        options.tf1_packages += "," + program[1].partition(".")[0]
 
-    del sys.path[0]
-    tf1_packages = options.tf1_packages.split(",")
-    if program[:1] == ["-m"]:
-        tf1_packages.append(program[1].partition(".")[0])  # Even if it is installed.
-    estimators.tune(not options.notune, xla=options.xla, tiled_convolutions=options.tiled_convolutions)
-    runner.start(
-        Options(
-            num_replicas=options.num_replicas,
-            tf1_packages=frozenset(tf1_packages),
-            tf2_packages=frozenset(options.tf2_packages.split(",")),
-            stand_ins=_STAND_INS,
-        )
-    )
+    with _our_packages_first():
+        import estimators
+        from estimators.legacy import advice, import_hooks, launch
+        from estimators.legacy.check import report
+
+        _start(options)
     if options.check is not None:
-        estimators.run_command(lambda: sys.exit(1 if check.check(os.path.expanduser(options.check)) else 0))
+        estimators.run_command(lambda: sys.exit(1 if report.check(os.path.expanduser(options.check)) else 0))
+    import_hooks.after_import("numpy", advice.announce_numpy_2)
+    _hand_on_to_children(options)
     if program[0] == "-m":
         launch.run_module(program[1], program[2:])
     elif os.access(program[0], os.R_OK):
         launch.run_script(program[0], program[1:])
     else:
         parser.exit(2, f"error: Cannot open {program[0]}. Give the path of a Python script, or use -m.\n")
+
+
+def start_in_child() -> None:
+    """Puts this process under the runner, with its parent's options. `child_startup` calls it."""
+    if _is_our_own_command():
+        return
+    options = argparse.Namespace(**json.loads(os.environ["TF1_RUN_OPTIONS"]))
+    if "--multiprocessing-fork" in sys.argv:
+        options.tf1_packages += ",__mp_main__"  # The name under which a worker imports the main module.
+    with _our_packages_first():
+        _start(options)
+
+
+def _start(options: argparse.Namespace) -> None:
+    import estimators
+    from estimators.legacy import runner, tracebacks
+    from estimators.legacy.options import Options
+
+    estimators.tune(not options.notune, xla=options.xla, tiled_convolutions=options.tiled_convolutions)
+    tracebacks.apply()
+    runner.start(
+        Options(
+            num_replicas=options.num_replicas,
+            tf1_packages=frozenset(options.tf1_packages.split(",")),
+            tf2_packages=frozenset(options.tf2_packages.split(",")),
+            stand_ins=_STAND_INS,
+        )
+    )
+
+
+@contextlib.contextmanager
+def _our_packages_first() -> Iterator[None]:
+    """Under `python -m`, an `estimators.py` in the user's folder would be found before ours."""
+    sys.path.insert(0, _OUR_ROOT)
+    try:
+        yield
+    finally:
+        del sys.path[0]
+
+
+def _hand_on_to_children(options: argparse.Namespace) -> None:
+    search_path = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    startup = os.path.join(_OUR_ROOT, "bin", "child_startup")
+    os.environ.update(
+        PYTHONPATH=os.pathsep.join(dict.fromkeys([startup, *filter(None, search_path)])),
+        TF1_RUN_ENVIRONMENT=f"{sys.prefix} {sys.version}",
+        TF1_RUN_OPTIONS=json.dumps(vars(options)),
+    )
+
+
+def _is_our_own_command() -> bool:
+    """Another `tf1-run` has options of its own, and our other commands are no TF1 programs."""
+    program = sys.orig_argv[-len(sys.argv)]  # A script's path, or the name that follows -m.
+    package, _, module = program.partition(".")
+    is_our_module = package == "bin" and os.path.isfile(os.path.join(_OUR_ROOT, "bin", f"{module}.py"))
+    return is_our_module or os.path.basename(program) in ("tf1-run", "tf1-estimators")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,7 +117,9 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument(
-        "--check", metavar="PATH", help="run nothing; list the TensorFlow names in PATH that are not supplied"
+        "--check",
+        metavar="PATH",
+        help="run nothing; list the missing names in a folder, or in a script and what it imports",
     )
     parser.add_argument(
         "--num_replicas",

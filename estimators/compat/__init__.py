@@ -16,6 +16,7 @@ from estimators.errors import RepairError
 
 OLDEST_TESTED = (2, 15)
 NEWEST_TESTED = (2, 22)
+_FIRST_TO_NEED_NUMPY_2 = (2, 22)
 
 # In order: (what the patch brings back, the module of this package whose `repair` does it).
 _REPAIRS = (
@@ -80,6 +81,13 @@ def _check_version(version: str) -> None:
     release = tuple(int(part) for part in version.split(".")[:2])
     if release < OLDEST_TESTED:
         raise RepairError(f"TensorFlow {version} is too old. Install {_tested_range()}.")
+    numpy = importlib.import_module("numpy").__version__
+    if release >= _FIRST_TO_NEED_NUMPY_2 and numpy.startswith("1."):
+        raise RepairError(
+            f"TensorFlow {version} installs beside NumPy {numpy}, but cannot run a session with it. "
+            'To keep NumPy 1: pip install "tensorflow<2.22" "tf-keras<2.22" "numpy<2". '
+            'To keep this TensorFlow: pip install "numpy>=2".'
+        )
     if release > NEWEST_TESTED:
         warnings.warn(
             f"TensorFlow {version} is newer than those tested with tf1-estimators ({_tested_range()}).",

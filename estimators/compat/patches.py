@@ -4,7 +4,9 @@
 """
 
 import contextlib
+import ctypes
 import dataclasses
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -88,6 +90,14 @@ def supply(owner: Any, name: str, value: Any, *, group: Group = "required", reas
     """Gives `owner` the attribute, unless it still has its own."""
     if not hasattr(owner, name):
         replace(owner, name, value, group=group, reason=reason, create=True)
+
+
+def add_to_builtin(cls: type, name: str, method: Any, *, group: Group, reason: str) -> None:
+    """Gives a class that is written in C, and so refuses `setattr`, a method with an ordinary name."""
+    (members,) = gc.get_referents(vars(cls))  # The dict behind the read-only view.
+    _record(cls, name, members.get(name, ABSENT), group, reason)
+    members[name] = method
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))
 
 
 def provide(name: str, module: ModuleType, *, group: Group = "required", reason: str = _REMOVED) -> None:

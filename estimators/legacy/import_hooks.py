@@ -4,16 +4,21 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
 
-def apply_after_import(name: str, patch_module: str) -> None:
-    """Calls `apply()` of `patch_module` once `name` has been imported, or now if it has been already."""
+def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
+    """Calls `action` with the module `name` once it has been imported, or now if it has been already."""
     import wrapt  # It loads asyncio, which commands that are not under the runner need not wait for.
 
-    wrapt.register_post_import_hook(lambda _: importlib.import_module(patch_module).apply(), name)
+    wrapt.register_post_import_hook(action, name)
+
+
+def apply_after_import(name: str, patch_module: str) -> None:
+    """Calls `apply()` of `patch_module`, which is loaded only then, once `name` has been imported."""
+    after_import(name, lambda _: importlib.import_module(patch_module).apply())
 
 
 def supply_if_missing(targets: Mapping[str, str]) -> None:

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from estimators.compat.contrib.table import NOT_SUPPLIED
 from estimators.legacy import audience, own_packages, table, tf1_module
 from estimators.legacy.options import Options
 
@@ -27,7 +28,8 @@ class Importer:
     """Holds the replacements for `__import__` and `importlib.import_module`."""
 
     def __init__(self, options: Options) -> None:
-        self._options = options
+        self.options = options
+        self.refusals: dict[str, None] = {}  # The messages of imports that we refused, as an ordered set.
         self._real_import = builtins.__import__
         self._real_import_module = importlib.import_module
         self._loading = threading.local()
@@ -38,7 +40,7 @@ class Importer:
         if self._tf1 is None and not getattr(self._loading, "active", False):
             self._loading.active = True
             try:
-                self._tf1 = tf1_module.load(self._options.num_replicas)
+                self._tf1 = tf1_module.load(self.options.num_replicas)
             finally:
                 self._loading.active = False
         return self._tf1
@@ -61,7 +63,12 @@ class Importer:
         target, top = self._resolve(name, globals or sys._getframe(1).f_globals)
         if top is not None and name == "tensorflow":
             return top
-        module = self._real_import(target, globals, locals, fromlist)
+        try:
+            module = self._real_import(target, globals, locals, fromlist)
+        except ImportError as error:
+            if NOT_SUPPLIED in str(error):
+                self.refusals[str(error)] = None
+            raise
         if not fromlist or top is None:
             return module if top is None else top
         redirected = {  # As in `from tensorflow.python import keras`.
@@ -85,7 +92,7 @@ class Importer:
             top = None if target == name else self._real_import_module(target.removesuffix(dot + rest))
             return target, top
         tf1 = self.load_tensorflow()
-        if tf1 is None or not audience.gets_tf1(importer, self._options):
+        if tf1 is None or not audience.gets_tf1(importer, self.options):
             return name, None
         if package == "tensorflow":
             return _redirected(name) or _tf1_submodule(rest) or name, tf1

@@ -7,9 +7,8 @@ import pkgutil
 import runpy
 import sys
 from collections.abc import Sequence
-from types import ModuleType, TracebackType
+from types import ModuleType
 
-_LEGACY_FOLDER = os.path.dirname(__file__) + os.sep
 _runner_main = sys.modules["__main__"]  # Keeps its globals alive once the program has taken its place.
 
 
@@ -39,37 +38,4 @@ def _become_main(argv: list[str], search_first: str) -> ModuleType:
         sys.path[0] = search_first
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
-    sys.excepthook = _print_without_runner
     return main
-
-
-def _print_without_runner(
-    kind: type[BaseException], error: BaseException, traceback: TracebackType | None
-) -> None:
-    """Shows the program's frames: none from before it began, and none from the import wrappers."""
-    frames = _frames(traceback)
-    launched = [i for i, entry in enumerate(frames) if entry.tb_frame.f_code.co_filename == __file__]
-    error.__traceback__ = _chained(frames[launched[0] :] if launched else frames)
-    seen = {id(error)}
-    cause = error.__cause__ or error.__context__
-    while cause is not None and id(cause) not in seen:
-        seen.add(id(cause))
-        cause.__traceback__ = _chained(_frames(cause.__traceback__))
-        cause = cause.__cause__ or cause.__context__
-    sys.__excepthook__(kind, error, error.__traceback__)
-
-
-def _frames(traceback: TracebackType | None) -> list[TracebackType]:
-    frames = []
-    while traceback is not None:
-        frames.append(traceback)
-        traceback = traceback.tb_next
-    return frames
-
-
-def _chained(frames: list[TracebackType]) -> TracebackType | None:
-    traceback = None
-    for entry in reversed(frames):
-        if not entry.tb_frame.f_code.co_filename.startswith(_LEGACY_FOLDER):
-            traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return traceback

@@ -2,11 +2,13 @@
 
 import builtins
 import importlib
+from collections.abc import Mapping
+from typing import Any
 
 from estimators.compat import patches
-from estimators.legacy import import_hooks, table
+from estimators.legacy import audience, import_hooks, table
 from estimators.legacy.imports import Importer
-from estimators.legacy.libraries import standard_library
+from estimators.legacy.libraries import old_protos, standard_library
 from estimators.legacy.options import Options
 
 _WHY = "`import tensorflow` must give TF1 to the program, and TF2 to the libraries that it uses."
@@ -26,6 +28,7 @@ def start(options: Options) -> None:
     patches.replace(builtins, "__import__", _importer.import_statement, group="runner", reason=_WHY)
     patches.replace(importlib, "import_module", _importer.import_module, group="runner", reason=_WHY)
     standard_library.apply()
+    old_protos.apply()
     import_hooks.supply_if_missing({**table.IF_MISSING, **options.stand_ins})
     for name, patch_module in table.AFTER_IMPORT.items():
         import_hooks.apply_after_import(name, patch_module)
@@ -35,3 +38,13 @@ def load_tensorflow_if_started() -> None:
     """Loads TensorFlow in TF1's mode, as the program's first import of it would."""
     if _importer is not None:
         _importer.load_tensorflow()
+
+
+def is_tf1_code(module_globals: Mapping[str, Any]) -> bool:
+    """Says whether the runner takes a module for code that was written for TF1."""
+    return _importer is not None and audience.gets_tf1(module_globals, _importer.options)
+
+
+def refused_imports() -> list[str]:
+    """Returns the messages of the imports that have been refused so far, caught or not."""
+    return list(_importer.refusals) if _importer else []

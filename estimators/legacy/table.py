@@ -4,16 +4,29 @@ Every value is the name of a module, which is imported only when its turn comes.
 program nothing until the program needs it.
 """
 
+_LIBRARIES = "estimators.legacy.libraries"
+_SPARSE = "scipy.sparse.linalg"
+
 # Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
 WITH_TENSORFLOW: tuple[str, ...] = ()
 
 # Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
 AFTER_IMPORT: dict[str, str] = {
-    "numpy": "estimators.legacy.libraries.numpy_names",
+    "PIL": f"{_LIBRARIES}.pillow_names",
+    "h5py": f"{_LIBRARIES}.h5py_names",
+    "numpy": f"{_LIBRARIES}.numpy_names",
+    "scipy": f"{_LIBRARIES}.scipy_names",
+    "yaml": f"{_LIBRARIES}.yaml_loader",
 }
 
 # If the key cannot be found, importing it gives the value. Missing parent packages are made up, empty.
-IF_MISSING: dict[str, str] = {}
+IF_MISSING: dict[str, str] = {
+    "scipy.misc.pilutil": f"{_LIBRARIES}.scipy_images",
+    "scipy.ndimage.io": f"{_LIBRARIES}.scipy_images",
+    f"{_SPARSE}.dsolve.linsolve": _SPARSE,
+    f"{_SPARSE}.eigen.arpack": _SPARSE,
+    f"{_SPARSE}.eigen.arpack.arpack": _SPARSE,
+}
 
 # When TF1 code imports the key, or a module below it, the value's `module_name(name)` says what to import
 # in its place. TensorFlow is loaded first. Libraries that keep TF2 get the real module.

@@ -73,7 +73,16 @@ def test_says_what_to_move_once_keras_3_is_in_use(use):
 def test_a_newer_tensorflow_gets_a_warning(monkeypatch):
     monkeypatch.setattr(compat, "_done", set())
     monkeypatch.setattr(tf, "__version__", "2.99.0-dev")
+    monkeypatch.setattr("numpy.__version__", "2.4.0")
     with pytest.warns(RuntimeWarning, match="2.99.0-dev is newer than those tested"):
+        estimators.install()
+
+
+def test_a_tensorflow_that_cannot_run_on_numpy_1_is_named_with_the_way_out(monkeypatch):
+    monkeypatch.setattr(compat, "_done", set())
+    monkeypatch.setattr(tf, "__version__", "2.22.1")
+    monkeypatch.setattr("numpy.__version__", "1.26.4")
+    with pytest.raises(estimators.RepairError, match=r'2\.22\.1 .* NumPy 1\.26\.4.*"tensorflow<2\.22"'):
         estimators.install()
 
 

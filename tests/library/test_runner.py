@@ -1,31 +1,14 @@
 """`tf1-run`, as real processes. Those that import no TensorFlow are compared with `python` itself."""
 
 import os
-import pathlib
 import re
 import signal
-import textwrap
 
 import pytest
 
 from tests.support import processes
 from tests.support.model_dirs import checkpoint_steps, scalars
-
-PROGRAMS = pathlib.Path(__file__).parent / "tf1_programs"
-RUNNER = ("-m", "bin.run_legacy")
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(textwrap.dedent(text))
-
-
-def tf1_run(*arguments, **options):
-    result = processes.python(*RUNNER, *arguments, **options)
-    assert result.returncode == 0, result.stderr
-    return result
-
+from tests.support.runner import PROGRAMS, RUNNER, tf1_run, write
 
 DESCRIBE = """
 import atexit, pickle, sys, __main__
@@ -106,12 +89,8 @@ def installed(name, python):
 MEANING = """
 import os, sys
 import numpy as np
-assert np.product([2, 3]) == 6 and np.int is int and np.float_ is np.float64 and np.NaN != np.NaN
-assert np.fromstring(np.arange(3.0).tostring()).tolist() == [0, 1, 2]
-from collections import Mapping
 from time import clock
-import inspect
-assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
+assert np.int is int
 assert "tensorflow" not in sys.modules
 
 import tensorflow as tf
@@ -199,81 +178,86 @@ def test_install_gives_the_same_from_inside_a_program(tmp_path):
     assert processes.run_code(code, cwd=tmp_path) == "[[1. 1.]] 1.0 False\n"
 
 
-def test_a_canned_estimator_trains_exports_and_predicts(model_dir):
-    accuracy, *classes = tf1_run(PROGRAMS / "canned_estimator.py", f"--model_dir={model_dir}").stdout.split()
+# Were the runner to let the resolver look for a TPU, this would be its client, and no socket is near.
+TPU_CLIENT = {
+    "cloud_tpu_client/__init__.py": "",
+    "cloud_tpu_client/client.py": """
+        class Client:
+            def __init__(self, **options):
+                raise SystemExit("looked up a TPU")
+    """,
+}
+ONE_AFTER_ANOTHER = """
+    import runpy, sys
+    import tensorflow as tf
+    for command in sys.argv[1:]:
+        sys.argv = command.split("|")
+        try:
+            with tf.Graph().as_default():
+                runpy.run_path(sys.argv[0], run_name="__main__")
+        except SystemExit as stop:
+            print(stop.code or "", end="")
+        for stream in (sys.stdout, sys.stderr):
+            print("\\f", end="", file=stream, flush=True)
+    try:
+        from tensorflow.contrib import kafka
+    except ImportError:
+        pass
+    kafka.KafkaDataset
+"""
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Runs several programs in one process, and gives each one's standard output and error."""
+    folder = tmp_path_factory.mktemp("programs")
+    named = "import tensorflow as tf; tf.contrib.cluster_resolver.TPUClusterResolver('my-tpu')"
+    write(folder, {**TPU_CLIENT, "all.py": ONE_AFTER_ANOTHER, "named.py": named})
+    (folder / "slim").mkdir()
+    commands = {
+        "tpu": f"{PROGRAMS}/tpu_estimator.py|tpu",  # First: after `tf.app.run`, each line is logged twice.
+        "canned": f"{PROGRAMS}/canned_estimator.py|--model_dir=canned",
+        "slim": f"{PROGRAMS}/slim_loop.py|slim",
+        "named": "named.py",
+    }
+    result = processes.python(*RUNNER, "all.py", *commands.values(), cwd=folder)
+    assert result.stdout.count("\f") == len(commands), result.stderr
+    outputs = zip(result.stdout.split("\f"), result.stderr.split("\f"), strict=True)
+    return {"folder": folder, **dict(zip([*commands, "ending"], outputs, strict=True))}
+
+
+def test_a_canned_estimator_trains_exports_and_predicts(programs):
+    accuracy, *classes = programs["canned"][0].split()
     assert float(accuracy) > 0.9
     assert classes == ["1", "0"]
 
 
-def test_a_slim_loop_trains(tmp_path):
-    assert float(tf1_run(PROGRAMS / "slim_loop.py", tmp_path).stdout) < 0.1
-    assert checkpoint_steps(tmp_path)[-1] == 60
+def test_a_slim_loop_trains(programs):
+    assert float(programs["slim"][0]) < 0.1
+    assert checkpoint_steps(programs["folder"] / "slim")[-1] == 60
 
 
-def test_a_tpu_program_runs_off_tpu_without_a_look_up_and_logs_its_loss(tmp_path, model_dir):
-    # Were the runner to let the resolver look for a TPU, this would be its client, and no socket is near.
-    client = "class Client:\n    def __init__(self, **options):\n        raise SystemExit('looked up a TPU')"
-    write(tmp_path, {"cloud_tpu_client/__init__.py": "", "cloud_tpu_client/client.py": client})
-    env = {"PYTHONPATH": os.pathsep.join([str(processes.ROOT), str(tmp_path)])}
-    result = tf1_run(PROGRAMS / "tpu_estimator.py", model_dir, env=env)
-    step, loss = result.stdout.split()
+def test_a_tpu_program_runs_off_tpu_without_a_look_up_and_logs_its_loss(programs):
+    output, log = programs["tpu"]
+    step, loss = output.split()
     assert (step, float(loss)) == ("25", pytest.approx(0, abs=1e-6))
     # As under a plain Estimator, the step may be read before its update or after.
-    assert re.findall(r"loss = [\d.e-]+, step = (\d?)[01]\b", result.stderr) == ["", "1", "2"]
-    assert result.stderr.count("examples/sec") == 2
-    assert len(scalars(model_dir)["host_loss"]) > 10
-
-    named = "import tensorflow as tf; tf.contrib.cluster_resolver.TPUClusterResolver('my-tpu')"
-    write(tmp_path, {"named.py": named})
-    assert "looked up a TPU" in processes.python(*RUNNER, tmp_path / "named.py", env=env).stderr
+    assert re.findall(r"loss = [\d.e-]+, step = (\d?)[01]\b", log) == ["", "1", "2"]
+    assert log.count("examples/sec") == 2
+    assert len(scalars(str(programs["folder"] / "tpu"))["host_loss"]) > 10
 
 
-def test_check_lists_by_file_and_line_and_runs_nothing(tmp_path):
-    names = (PROGRAMS / "most_used_names.txt").read_text().split()
-    program = """\
-        import tensorflow as tf
-        from tensorflow.contrib import seq2seq, slim
-        open("ran", "w")
-        layers = tf.contrib.layers
-        def build(slim):
-            slim.anything(tf.flags.FLAGS.my_flag, layers.real_valued_column("x"), tf.reduce_meen(1))
-    """
-    write(
-        tmp_path,
-        {"src/a.py": program, "src/py2.py": "\nprint 'a'", "src/env/pyvenv.cfg": "", "src/env/b.py": "("},
-    )
-    write(tmp_path, {"src/ranked.py": "\n".join(["import numpy, tensorflow", *names])})
-    result = processes.python(*RUNNER, "--check", "src", cwd=tmp_path)
-    assert result.returncode == 1
-    assert not (tmp_path / "ran").exists()
-    assert [line.split()[:2] for line in result.stdout.splitlines()] == [
-        ["src/a.py:2:", "tf.contrib.seq2seq"],
-        ["src/a.py:6:", "tf.contrib.layers.real_valued_column"],
-        ["src/a.py:6:", "tf.reduce_meen"],
-        ["src/py2.py:2:", "not"],
-        *(
-            [f"src/ranked.py:{names.index(f'tensorflow.{name}') + 2}:", f"tf.{reported}"]
-            for name, reported in NOT_SUPPLIED.items()
-        ),
-        [str(4 + len(NOT_SUPPLIED)), "problems"],
-    ]
-    assert "Did you mean reduce_mean?" in result.stdout
+def test_a_named_tpu_is_still_looked_up(programs):
+    assert programs["named"][0] == "looked up a TPU"
 
 
-_PRIVATE_TO_1_13 = "contrib.tpu.python.tpu.session_support.RestartComputation"
-NOT_SUPPLIED = {
-    _PRIVATE_TO_1_13: _PRIVATE_TO_1_13,
-    "contrib.cloud.BigtableClient": "contrib.cloud",
-    "contrib.distribute.TPUStrategy": "contrib.distribute.TPUStrategy",
-}
-
-
-def test_check_passes_programs_that_run():
-    assert tf1_run("--check", PROGRAMS).stdout == "0 problems in 4 files.\n"
+def test_a_refusal_that_the_program_caught_is_mentioned_when_it_dies(programs):
+    *_, error, note = programs["ending"][1].splitlines()
+    assert error.startswith("NameError")
+    assert re.match("tf1-run: Earlier, .* tf.contrib.kafka is not supplied", note)
 
 
 def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_look_up(tmp_path, model_dir):
-    client = "class Client:\n    def __init__(self, **options):\n        raise SystemExit('looked up a TPU')"
     program = """
         import sys, tensorflow as tf
         from tensorflow.contrib import cluster_resolver, tpu
@@ -288,9 +272,6 @@ def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_loo
         model.train(lambda params: tf.data.Dataset.from_tensors([2.0, 4.0]).repeat(), max_steps=5)
         print(model.get_variable_value("w"))
     """
-    write(
-        tmp_path,
-        {"run.py": program, "cloud_tpu_client/__init__.py": "", "cloud_tpu_client/client.py": client},
-    )
+    write(tmp_path, {"run.py": program, **TPU_CLIENT})
     result = tf1_run("--num_replicas", "2", "run.py", model_dir, cwd=tmp_path)
     assert float(result.stdout) == pytest.approx(3 - 3 * 0.9**5)

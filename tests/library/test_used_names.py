@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimators.legacy import used_names
+from estimators.legacy.check import used_names
 
 
 def names_in(source):
@@ -33,7 +33,7 @@ def names_in(source):
         ("import tensorflow as tf\nlambda tf: tf.a", []),
         ("import tensorflow as tf\n[tf.a for tf in ()]", []),
         ("import tensorflow as tf\ndef f():\n    tf = 1\n    tf.a", []),
-        ("from .tensorflow import a\nimport tensorflow_hub as hub\na.b, hub.c, 'tf.d'", []),
+        ("from .tensorflow import a\nimport tensorflow_probability as hub\na.b, hub.c, 'tf.d'", []),
     ],
 )
 def test_aliases_are_followed_and_hidden_as_python_does(source, expected):

@@ -1,70 +1,103 @@
 """Names that NumPy has removed since 1.18."""
 
-import ctypes
-import gc
+import pickle
 from typing import Any
 
 import numpy as np
 
 from estimators.compat import patches
+from estimators.legacy.libraries import numpy_calls
 
 _WHY = "TF1 programs use names that NumPy has removed since 1.18."
 
-_NUMPY_BUILTINS: dict[str, Any] = {
+_BUILTINS: dict[str, Any] = {
     **{kind.__name__: kind for kind in (bool, complex, float, int, object, str)},
     **{"long": int, "unicode": str, "NINF": float("-inf"), "NZERO": -0.0, "PZERO": 0.0},
 }
-_NUMPY_RENAMED = {
+# Today's name, and its old spellings.
+_RENAMED = {
     "all": "alltrue",
     "any": "sometrue",
     "asmatrix": "mat",
     "bool_": "bool8",
-    "bytes_": "string_",
+    "bytes_": "bytes0 string_",
+    "clongdouble": "clongfloat longcomplex",
+    "complex64": "singlecomplex",
     "complex128": "cfloat complex_",
     "cumprod": "cumproduct",
     "float64": "float_",
     "inf": "Inf Infinity PINF infty",
     "intp": "int0",
+    "longdouble": "longfloat",
     "nan": "NAN NaN",
+    "object_": "object0",
     "prod": "product",
     "round": "round_",
-    "str_": "unicode_",
+    "sctypeDict": "typeDict",
+    "str_": "str0 unicode_",
     "trapezoid": "trapz",
+    "uintp": "uint0",
+    "void": "void0",
     "vstack": "row_stack",
 }
+_EXCEPTIONS = "AxisError ComplexWarning ModuleDeprecationWarning RankWarning VisibleDeprecationWarning"
+
+
+class _Cast:
+    """`np.cast[dtype](values)`."""
+
+    def __getitem__(self, dtype: Any) -> Any:
+        return lambda values: np.asarray(values).astype(dtype)
 
 
 def apply() -> None:
     """Adds only what this NumPy lacks. Libraries see the names too, and have no use for them."""
-    removed: dict[str, Any] = {
-        **_NUMPY_BUILTINS,
-        **{old: vars(np).get(new) for new, olds in _NUMPY_RENAMED.items() for old in olds.split()},
+    for name, value in _removed_names().items():
+        if name not in vars(np):  # `hasattr` would warn about some.
+            patches.replace(np, name, value, group="runner", reason=_WHY, create=True)
+    patches.supply(np.lib, "pad", np.pad, group="runner", reason=_WHY)
+    for name in ("broadcast_arrays", "broadcast_to"):
+        patches.supply(np.lib.stride_tricks, name, getattr(np, name), group="runner", reason=_WHY)
+    for name, method in _REMOVED_METHODS.items():
+        if not hasattr(np.empty(0), name):  # The class keeps some, as attributes that only raise.
+            patches.add_to_builtin(np.ndarray, name, method, group="runner", reason=_WHY)
+    numpy_calls.apply()
+
+
+def _removed_names() -> dict[str, Any]:
+    exceptions = vars(getattr(np, "exceptions", np))
+    return {
+        **_BUILTINS,
+        **{old: vars(np).get(new) for new, olds in _RENAMED.items() for old in olds.split()},
+        **{name: exceptions.get(name) for name in _EXCEPTIONS.split()},
         "alen": len,
         "asfarray": lambda a, dtype=float: np.asarray(
             a, dtype if np.issubdtype(dtype, np.inexact) else float
         ),
         "asscalar": lambda a: a.item(),
+        "cast": _Cast(),
         "in1d": lambda ar1, ar2, *args, **kwargs: np.isin(np.ravel(ar1), ar2, *args, **kwargs),
+        "loads": pickle.loads,
+        "msort": lambda a: np.sort(a, axis=0),
+        "sctypes": {
+            "int": [np.int8, np.int16, np.int32, np.int64],
+            "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+            "float": [np.float16, np.float32, np.float64, np.longdouble],
+            "complex": [np.complex64, np.complex128, np.clongdouble],
+            "others": [bool, object, bytes, str, np.void],
+        },
     }
-    for name, value in removed.items():
-        if name not in vars(np):  # `hasattr` would warn about some.
-            patches.replace(np, name, value, group="runner", reason=_WHY, create=True)
-    patches.supply(np.lib, "pad", np.pad, group="runner", reason=_WHY)
-    if not hasattr(np.ndarray, "tostring"):
-        _restore_strings_of_bytes()
 
 
-def _restore_strings_of_bytes() -> None:
-    """`tostring` and `fromstring` are how most TF1 programs put arrays into records, and get them back."""
-    parse_text = np.fromstring
+def _itemset(array: Any, *index_and_value: Any) -> None:
+    *index, value = index_and_value
+    where = index[0] if len(index) == 1 else tuple(index) or 0
+    (array if isinstance(where, tuple) else array.flat)[where] = value
 
-    def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
-        return (
-            parse_text(string, dtype, count, sep=sep) if sep else np.frombuffer(string, dtype, count).copy()
-        )
 
-    patches.replace(np, "fromstring", fromstring, group="runner", reason=_WHY)
-    # A built-in type refuses `setattr`, so this reaches the dict behind its read-only view.
-    (members,) = gc.get_referents(vars(np.ndarray))
-    members["tostring"] = np.ndarray.tobytes
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.ndarray))
+_REMOVED_METHODS: dict[str, Any] = {
+    "itemset": _itemset,
+    "newbyteorder": lambda array, order="S": array.view(array.dtype.newbyteorder(order)),
+    "ptp": lambda array, *args, **kwargs: np.ptp(np.asarray(array), *args, **kwargs),
+    "tostring": np.ndarray.tobytes,
+}
