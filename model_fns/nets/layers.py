@@ -14,7 +14,7 @@ def conv(
     depth: int | None,
     kernel: int,
     *,
-    scope: str,
+    scope: str | None = None,
     stride: int = 1,
     separable: bool = False,
     explicit_padding: bool = False,
@@ -25,12 +25,17 @@ def conv(
     SAME padding depends on the input's size. Explicit padding gives the same output size, and does not.
     """
     if explicit_padding and kernel > 1:
-        margins = [(kernel - 1) // 2, kernel // 2]
-        net = tf.pad(net, [[0, 0], margins, margins, [0, 0]])
+        net = explicitly_padded(net, kernel)
     options.update(stride=stride, padding="VALID" if explicit_padding else "SAME", scope=scope)
     if separable or depth is None:
         return slim.separable_conv2d(net, depth, kernel, depth_multiplier=1, **options)
     return slim.conv2d(net, depth, kernel, **options)
+
+
+def explicitly_padded(net: tf.Tensor, kernel: int) -> tf.Tensor:
+    """Adds the zeros with which a VALID window gives the output size of a SAME one."""
+    margins = [(kernel - 1) // 2, kernel // 2]
+    return tf.pad(net, [[0, 0], margins, margins, [0, 0]])
 
 
 def variable(

@@ -70,13 +70,16 @@ def mobilenet_v2(
     depth_multiplier: float = 1.0,
     min_depth: int = 8,
     explicit_padding: bool = False,
-    last_depth: int = 1280,
+    last_depth: int | None = 1280,
 ) -> EndPoints:
-    """Returns the outputs `layer_2` to `layer_19`, and `layer_<n>/expansion_output` inside the blocks."""
+    """Returns the outputs `layer_2` to `layer_19`, and `layer_<n>/expansion_output` inside the blocks.
+
+    Without a `last_depth`, it ends at `layer_18`.
+    """
     layer = functools.partial(conv, explicit_padding=explicit_padding)
 
     def scaled(depth: int) -> int:
-        return _rounded(depth * depth_multiplier, min_depth)
+        return rounded_depth(depth * depth_multiplier, min_depth)
 
     blocks = [(depth, 1 if i else stride) for depth, count, stride in _V2_STAGES for i in range(count)]
     end_points = {}
@@ -92,18 +95,20 @@ def mobilenet_v2(
             name, block_input, input_depth = f"layer_{index + 2}", net, net.shape.as_list()[-1]
             with tf.variable_scope(f"expanded_conv_{index}" if index else "expanded_conv"):
                 if index:
-                    net = layer(net, _rounded(input_depth * _V2_EXPANSION), 1, scope="expand")
+                    net = layer(net, rounded_depth(input_depth * _V2_EXPANSION), 1, scope="expand")
                     end_points[f"{name}/expansion_output"] = net
                 net = layer(net, None, 3, stride=stride, scope="depthwise")
-                net = layer(net, scaled(depth), 1, activation_fn=None, scope="project")
+                # The quantization rewrite takes an Identity for an activation, and needs one before the sum.
+                net = layer(net, scaled(depth), 1, activation_fn=tf.identity, scope="project")
                 if stride == 1 and input_depth == scaled(depth):
                     net += block_input
             end_points[name] = net
-        end_points["layer_19"] = layer(net, scaled(last_depth), 1, scope="Conv_1")
+        if last_depth:
+            end_points["layer_19"] = layer(net, scaled(last_depth), 1, scope="Conv_1")
     return end_points
 
 
-def _rounded(depth: float, minimum: int = _V2_DEPTH_UNIT) -> int:
-    """The nearest multiple of 8, or the next one up if that would lose over a tenth."""
+def rounded_depth(depth: float, minimum: int = _V2_DEPTH_UNIT) -> int:
+    """Returns the nearest multiple of 8, or the next one up if that would lose over a tenth."""
     nearest = max(minimum, int(depth / _V2_DEPTH_UNIT + 0.5) * _V2_DEPTH_UNIT)
     return nearest + _V2_DEPTH_UNIT if nearest < 0.9 * depth else nearest

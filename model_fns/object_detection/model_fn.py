@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from estimators import checkpoints
-from model_fns.object_detection import fine_tuning, metrics, optimization
+from model_fns.object_detection import fine_tuning, metrics, optimization, quantization
 from model_fns.object_detection.detector import Detector, Tensors, as_exported
 from model_fns.object_detection.shapes import shape_of, unpadded_fraction
 from params import label_map
@@ -48,6 +48,9 @@ class ModelFn:
             predictions = detector.predict(
                 tf.cast(images, tf.bfloat16) if use_bfloat16 else images, true_shapes
             )
+        if self.pipeline.graph_rewriter and mode != Modes.PREDICT:  # The original predicts in float, too.
+            newest = next(iter(checkpoints.candidates(config.model_dir)), None) if config else None
+            quantization.rewrite(self.pipeline.graph_rewriter, mode == Modes.TRAIN, newest)
 
         if mode == Modes.TRAIN:
             spec = self._training(detector, self._losses(detector, predictions, true_shapes), config)

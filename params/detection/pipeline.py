@@ -18,6 +18,7 @@ from params.detection import config_text, edits, paths, typed
 from params.detection.data import EvalConfig, InputReader
 from params.detection.edits import Configs
 from params.detection.model import FixedShapeResizer, KeepAspectRatioResizer
+from params.detection.quantization import GraphRewriter
 from params.detection.rcnn import FasterRcnn
 from params.detection.schema import MESSAGES
 from params.detection.ssd import Ssd
@@ -138,13 +139,18 @@ def typed_model(message: Any) -> Model:
 
 def model_of(configs: Configs) -> Model:
     """The typed model, which is all that an export needs."""
-    model = typed_model(configs["model"])
-    if "graph_rewriter_config" in configs:
+    return typed_model(configs["model"])
+
+
+def graph_rewriter_of(configs: Configs) -> GraphRewriter | None:
+    if "graph_rewriter_config" not in configs:
+        return None
+    if configs["model"].HasField("faster_rcnn"):
         raise UsageError(
-            "graph_rewriter (training with quantization) is not supported; only float models are. "
-            "Remove the block, and quantize the export afterwards."
+            "graph_rewriter (training with quantization) is supported only for SSD, as is the export to "
+            "TFLite. Remove the block to train this model in float."
         )
-    return model
+    return typed.convert(GraphRewriter, configs["graph_rewriter_config"], "graph_rewriter")
 
 
 @dataclass(frozen=True)
@@ -154,6 +160,7 @@ class Pipeline:
     train_input_reader: InputReader
     eval_config: EvalConfig
     eval_input_readers: tuple[InputReader, ...]
+    graph_rewriter: GraphRewriter | None
 
     @classmethod
     def of(cls, configs: Configs, unused: Collection[str] = ()) -> "Pipeline":
@@ -188,6 +195,7 @@ class Pipeline:
                 converted(InputReader, reader, "eval_input_reader", f"[{i}]" if i else "")
                 for i, reader in enumerate(configs["eval_input_configs"])
             ),
+            graph_rewriter_of(configs),
         )
 
     @property
@@ -256,6 +264,8 @@ def check_fits_tpu(pipeline: Pipeline, num_shards: int) -> None:
         raise UsageError(
             "A TPU cannot run crop_and_resize. Set model.faster_rcnn.use_matmul_crop_and_resize to true."
         )
+    if pipeline.graph_rewriter and pipeline.train_config.use_bfloat16:
+        raise UsageError("graph_rewriter rounds float32 values. Set train_config.use_bfloat16 to false.")
     if batch_size % num_shards:
         raise UsageError(
             f"The batch size is {batch_size}, which {num_shards} shards cannot share. "

@@ -11,6 +11,7 @@ from params.detection.model import (
     FasterRcnnBoxCoder,
     Few,
     FewOrZero,
+    FixedShapeResizer,
     HardExampleMiner,
     Hyperparams,
     L2Loss,
@@ -26,6 +27,8 @@ from params.detection.typed import Bounds, Count, NonNegative, Positive, Positiv
 PPN_LAYERS = 6
 FINEST_BACKBONE_LEVEL, COARSEST_BACKBONE_LEVEL = 2, 5
 
+_EMBEDDED_LAYERS = 5
+_INCEPTION_V3_LEAST_SIDE = 75  # Its layers have no padding.
 _MOBILENET_BYTES_PER_PIXEL = 600  # In a training step of MobileNet v1, the lightest backbone.
 
 
@@ -47,7 +50,17 @@ class FeatureExtractor:
         "ssd_mobilenet_v1_ppn",
         "ssd_mobilenet_v2",
         "ssd_mobilenet_v2_fpn",
+        "ssd_mobilenet_v2_mnasfpn",
+        "ssd_mobilenet_v3_large",
+        "ssd_mobilenet_v3_small",
+        "ssd_mobilenet_edgetpu",
+        "ssd_mobiledet_cpu",
+        "ssd_mobiledet_dsp",
+        "ssd_mobiledet_edgetpu",
+        "ssd_mobiledet_gpu",
+        "embedded_ssd_mobilenet_v1",
         "ssd_inception_v2",
+        "ssd_inception_v3",
         "ssd_resnet50_v1_fpn",
         "ssd_resnet101_v1_fpn",
     ]
@@ -65,13 +78,16 @@ class FeatureExtractor:
     def __post_init__(self) -> None:
         if self.is_resnet or self.pyramid == "ppn":
             require(not self.use_depthwise, f"{self.type} has no use_depthwise form. Remove that field.")
-        if self.is_resnet:
+        if self.backbone.startswith(("resnet", "mobilenet_v3", "mobilenet_edgetpu", "mobiledet")):
             require(not self.use_explicit_padding, f"{self.type} has no use_explicit_padding. Remove it.")
+        if self.pyramid == "mnasfpn":
+            levels = (self.fpn.min_level, self.fpn.max_level)
+            require(levels == (3, 6), f"{self.type} needs fpn {{ min_level: 3 max_level: 6 }}.")
 
     @property
     def pyramid(self) -> str | None:
-        """How the feature maps come from the backbone: `fpn`, `ppn`, or None for SSD's extra layers."""
-        return self.type[-3:] if self.type.endswith(("_fpn", "_ppn")) else None
+        """How the feature maps come from the backbone: `fpn`, `mnasfpn`, `ppn`, or None for extra layers."""
+        return self.type.rpartition("_")[2] if self.type.endswith(("fpn", "ppn")) else None
 
     @property
     def backbone(self) -> str:
@@ -83,8 +99,10 @@ class FeatureExtractor:
 
     @property
     def num_feature_maps(self) -> int:
-        if self.pyramid == "fpn":
+        if self.pyramid in ("fpn", "mnasfpn"):
             return self.fpn.max_level - self.fpn.min_level + 1
+        if self.type.startswith("embedded"):
+            return min(self.num_layers, _EMBEDDED_LAYERS)
         return PPN_LAYERS if self.pyramid == "ppn" else self.num_layers
 
     def scaled(self, depth: int) -> int:
@@ -241,6 +259,12 @@ class Ssd:
             self.feature_extractor.conv_hyperparams.op == self.box_predictor.conv_hyperparams.op == "CONV",
             "a conv_hyperparams block has op: FC, but SSD has no fully connected layer. Remove that field.",
         )
+        resizer = self.image_resizer
+        if self.feature_extractor.backbone == "inception_v3" and isinstance(resizer, FixedShapeResizer):
+            require(
+                min(resizer.height, resizer.width) >= _INCEPTION_V3_LEAST_SIDE,
+                f"ssd_inception_v3 needs a height and width of at least {_INCEPTION_V3_LEAST_SIDE}.",
+            )
 
     @property
     def predicts_masks(self) -> bool:

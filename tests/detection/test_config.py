@@ -27,18 +27,9 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
             Pipeline.of(configs)
         except UsageError as error:
             refusals[path.stem] = str(error)
-    assert (len(paths), len(refusals)) == (46, 16)
+    assert (len(paths), len(refusals)) == (46, 2)
     for name, message in refusals.items():
-        if "rcnn" in name or "rfcn" in name:
-            assert "merge_multiple" in message
-        elif "keras" in name:
-            assert message.startswith("this is a TF2 config")
-        elif "quantized" in name:
-            assert message.startswith("graph_rewriter (training with quantization) is not supported")
-        else:
-            assert re.match(
-                r"model.ssd.feature_extractor.type is '\w+'.* Supported: ssd_mobilenet_v1,", message
-            )
+        assert ("this is a TF2 config" if "keras" in name else "merge_multiple") in message
 
 
 def test_the_defaults_that_surprise(config_path):

@@ -1,4 +1,4 @@
-"""The original's numbers on TensorFlow 1.15.5, for nine SSD models with weights made by a formula."""
+"""The original's numbers on TensorFlow 1.15.5, for SSD models with weights made by a formula."""
 
 import json
 import pathlib
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from model_fns.object_detection import matching, model_lib
+from model_fns.object_detection import matching, model_lib, quantization
 from params.detection import pipeline
 from tests.detection import records, samples
 from tests.golden import formula
@@ -25,6 +25,19 @@ NAMES = [
     "ssdlite_mobilenet_v2_coco",
     "ssd_inception_v2_coco",
     "ssd_resnet50_v1_fpn_shared_box_predictor_640x640_coco14_sync",
+    "embedded_ssd_mobilenet_v1_coco",
+    "ssd_inception_v3_pets",
+    "ssd_mobilenet_v2_fullyconv_coco",
+    "ssd_mobilenet_v2_mnasfpn_shared_box_predictor_320x320_coco_sync",
+    "ssdlite_mobilenet_v3_large_320x320_coco",
+    "ssdlite_mobilenet_edgetpu_320x320_coco",
+    *(f"ssdlite_mobiledet_{processor}_320x320_coco_sync_4x4" for processor in ("cpu", "edgetpu", "gpu")),
+]
+QUANTIZED = [
+    "ssd_mobilenet_v1_quantized_300x300_coco14_sync",
+    "ssd_mobilenet_v2_quantized_300x300_coco",
+    "ssd_mobilenet_v2_fpnlite_quantized_shared_box_predictor_256x256_depthmultiplier_75_coco14_sync",
+    "ssdlite_mobilenet_edgetpu_320x320_coco_quant",
 ]
 QUICK = {NAMES[0], NAMES[2]}
 
@@ -45,6 +58,8 @@ def weights(golden):
         values |= {
             name: value * np.float32(factor) for name, value in values.items() if re.search(pattern, name)
         }
+    for scope, (low, high, *_) in golden.get("quantizers", {}).items():
+        values |= {f"{scope}/min": np.float32(low), f"{scope}/max": np.float32(high)}
     return values
 
 
@@ -70,6 +85,8 @@ def run_model(golden, pixels):
             tf.placeholder_with_default(np.float32(pixels), pixels.shape)
         )
         predictions = detector.predict(images, true_shapes)
+        if rewriter := pipeline.graph_rewriter_of(configs):
+            quantization.rewrite(rewriter, is_training=False, checkpoint_path=None)
         variables = {variable.op.name: variable for variable in tf.global_variables()}
         assert {name: variable.shape.as_list() for name, variable in variables.items()} == golden["variables"]
 
@@ -86,6 +103,10 @@ def run_model(golden, pixels):
         )
         fetches["matched_box"] = tf.where_v2(match.is_positive, match.box_index, -1)
         fetches["detections"] = detector.postprocess(predictions, true_shapes)
+        fetches["rounded"] = {
+            scope: session.graph.get_tensor_by_name(f"{scope}/FakeQuantWithMinMaxVars:0")
+            for scope in golden.get("quantizers", ())
+        }
         starts = {variables[name].initializer.inputs[1]: value for name, value in weights(golden).items()}
         session.run(tf.global_variables_initializer(), starts)
         return session.run(fetches)
@@ -130,6 +151,33 @@ def test_variables_anchors_outputs_losses_and_detections(name):
         assert (found["detection_classes"][:10] + 1).tolist() == expected["classes"]
         np.testing.assert_allclose(found["detection_scores"][:10], expected["scores"], atol=2e-5, rtol=0)
         np.testing.assert_allclose(found["detection_boxes"][:10], expected["boxes"], atol=1e-4, rtol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_quantized_variables_rounded_tensors_losses_and_scores(name):
+    golden, pixels = load(name)
+    result = run_model(golden, pixels)
+
+    for scope, (_, _, mean, std) in golden["quantizers"].items():
+        rounded, tolerance = result["rounded"][scope], 2e-4 if scope.endswith("weights_quant") else 0.04
+        found = [rounded.mean(dtype=np.float64), rounded.std(dtype=np.float64)]
+        assert found == pytest.approx([mean, std], abs=tolerance * std), scope
+    for key in ("box_encodings", "class_predictions_with_background"):
+        expected = golden["tensors"][key]
+        errors = result[key].ravel()[:: expected["stride"]] - expected["values"]
+        assert np.sqrt(np.mean(errors**2)) < 0.2 * expected["std"], key
+    pairs = zip(
+        [result["losses"], *result["losses_per_image"]],
+        [golden["losses"], *golden["losses_per_image"]],
+        strict=True,
+    )
+    for losses, expected in pairs:
+        for key, value in expected.items():
+            assert losses[key] == pytest.approx(value, rel=4e-2 if "localization" in key else 1e-2), key
+    np.testing.assert_allclose(
+        result["detections"]["detection_scores"][:, :10], golden["best_scores"], atol=3e-2, rtol=0
+    )
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ class SsdDetector(Detector):
         with slim.arg_scope([slim.batch_norm], updates_collections=updates):
             with tf.variable_scope(self.backbone_scopes[0]):
                 maps = feature_extractors.feature_maps(
-                    preprocessed_inputs, config.feature_extractor, update_statistics
+                    preprocessed_inputs, config.feature_extractor, self._is_training, update_statistics
                 )
             with hyperparams.applied(predictor.conv_hyperparams, update_statistics):
                 anchors_per_cell = [len(shapes) for shapes in config.anchor_generator.shapes]
@@ -51,7 +51,7 @@ class SsdDetector(Detector):
                     maps, anchors_per_cell, 1 + config.num_classes, predictor, self._is_training
                 )
         grids = [shape_of(feature_map)[1:3] for feature_map in maps]
-        with tf.name_scope("Anchors"):
+        with tf.name_scope("MultipleGridAnchorGenerator"):  # OpenCV's importer drops the nodes by this name.
             anchor_boxes = anchors.generate(
                 config.anchor_generator, grids, shape_of(preprocessed_inputs)[1:3]
             )
