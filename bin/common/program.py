@@ -12,7 +12,7 @@ import tensorflow.compat.v1 as tf
 import estimators
 from bin.common.command_line import CommandLine, check_batches_divide
 from estimators import Evaluation, Training, checkpoints, files
-from estimators.checkpoints import saved_settings
+from estimators.checkpoints import frozen_graphs, saved_settings
 from estimators.console import log
 from estimators.distributed import cluster
 from params.common import EVAL, EXPORT, PREDICT, TRAIN, TRAINING
@@ -167,7 +167,7 @@ class Program(abc.ABC, Generic[Settings]):
         if self.checkpoint_path:
             self.saved = saved_settings.load_settings(self.run_dir)
         elif warm_start := self._first_given("warm_start_from"):
-            checkpoints.resolve(self._setting(warm_start), warm_start)
+            frozen_graphs.resolve(self._setting(warm_start), warm_start)
 
     def merge_settings(self) -> Settings:
         """Flags win over the data, the data over the checkpoint's settings, and those over the defaults."""

@@ -8,12 +8,19 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 import tensorflow.compat.v2 as tf2
 
+from estimators.checkpoints import frozen_graphs
 from estimators.compat import internals
 from estimators.errors import UsageError, first_few
 
 
+def _reader(path: str) -> Any:
+    return (frozen_graphs.Reader if frozen_graphs.is_frozen_graph(path) else tf.train.NewCheckpointReader)(
+        path
+    )
+
+
 def stored_shapes(checkpoint_path: str) -> dict[str, list[int]]:
-    return tf.train.NewCheckpointReader(checkpoint_path).get_variable_to_shape_map()
+    return _reader(checkpoint_path).get_variable_to_shape_map()
 
 
 def shapes_of(variables: Iterable[tf.Variable]) -> dict[str, list[int]]:
@@ -23,7 +30,7 @@ def shapes_of(variables: Iterable[tf.Variable]) -> dict[str, list[int]]:
 
 def read(checkpoint_path: str, names: Iterable[str]) -> dict[str, np.ndarray]:
     """Returns these tensors, read in their stored order, since a bucket fetches anew at each jump."""
-    reader = tf.train.NewCheckpointReader(checkpoint_path)
+    reader = _reader(checkpoint_path)
     return {name: reader.get_tensor(name) for name in sorted(set(names))}
 
 

@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints
-from estimators.checkpoints import moving_averages, variables
+from estimators.checkpoints import frozen_graphs, moving_averages, variables
 from estimators.console import log
 from estimators.errors import UsageError, first_few
 
@@ -19,7 +18,7 @@ class WarmStart:
     Batch-norm statistics are loaded. Optimizer slots and counters, the global step among them, are not.
 
     Attributes:
-        checkpoint: A checkpoint's prefix, one of its files, or a directory.
+        checkpoint: A checkpoint's prefix, one of its files, a directory, or a frozen graph (.pb).
         exclude: Regular expressions. A variable whose name contains a match keeps its initial value.
         strip_prefixes: What the model's names start with and the checkpoint's lack, such as `Backbone/`.
         setting: What messages call `checkpoint`.
@@ -33,7 +32,7 @@ class WarmStart:
 
     def scaffold(self, base: tf.train.Scaffold | None = None) -> tf.train.Scaffold:
         """Returns `base` with an `init_fn` that loads the weights. Call it once the graph is built."""
-        path = checkpoints.resolve(self.checkpoint, self.setting).path
+        path = frozen_graphs.resolve(self.checkpoint, self.setting).path
         sources = self._match(path)
         earlier_init = base.init_fn if base else None
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from estimators import UsageError, WarmStart, checkpoints
-from estimators.checkpoints import variables
+from estimators import UsageError, WarmStart
+from estimators.checkpoints import frozen_graphs, variables
 from estimators.console import log
 from params.detection import paths
 from params.detection.training import TrainConfig
@@ -15,7 +15,7 @@ FIELD = "train_config.fine_tune_checkpoint"
 def warm_start(config: TrainConfig, backbone_scopes: Sequence[str]) -> WarmStart:
     """A detector's checkpoint has the backbone under its scope, and a classifier's has it bare."""
     paths.check(config.fine_tune_checkpoint, FIELD)
-    path = checkpoints.resolve(config.fine_tune_checkpoint, FIELD).path
+    path = frozen_graphs.resolve(config.fine_tune_checkpoint, FIELD).path
     prefixes = tuple(f"{scope}/" for scope in backbone_scopes)
     is_detector = any(name.startswith(prefixes) for name in variables.stored_shapes(path))
     kind = "detection" if is_detector else "classification"
