@@ -1,7 +1,7 @@
 """Runs an exported detector on images, and draws what it finds.
 
-    python -m bin.draw_detections --export_dir=exported --images=photos --output_dir=drawn \\
-        --label_map_path=records/label_map.pbtxt
+    tf1-estimators draw_detections --export_dir=exported --images=photos --output_dir=drawn
+    tf1-estimators draw_detections --export_dir=lite/detect.tflite --images=photos --output_dir=drawn
 
 photos/a.jpg becomes drawn/a_detections.png, and a line of drawn/detections.jsonl.
 """

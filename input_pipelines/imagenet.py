@@ -123,7 +123,7 @@ def preprocess_raw_bytes(
     `bbox` is [1, boxes, 4]: ymin, xmin, ymax, xmax, normalised. Only training crops use it.
     """
     settings = from_params(InceptionParams, params)
-    image = decoding.or_fail(*decoding.decode_rgb(image_bytes))
+    image = decoding.decode_request(image_bytes)
     method = _PREPROCESSING[settings.preprocessing]
     if is_training:
         return method.for_training(image, tf.zeros([0, 4]) if bbox is None else bbox[0], settings)
@@ -131,10 +131,18 @@ def preprocess_raw_bytes(
 
 
 def image_serving_input_fn(params: Mapping[str, Any] | None = None) -> Any:
-    """Receives `image_bytes`, a batch of encoded images. Bind `params` with `functools.partial`."""
+    """Receives `image_bytes`, a batch of encoded images. Bind `params` with `functools.partial`.
+
+    The signatures `preprocessed:*` take the network's own `input`, for runtimes that cannot decode images.
+    """
     image_bytes = tf.placeholder(tf.string, [None], name="image_bytes")
-    features = {"feature": _features(image_bytes, params)}
-    return tf.estimator.export.ServingInputReceiver(features, {"image_bytes": image_bytes})
+    decoded = _preprocessed(image_bytes, params)
+    images = tf.placeholder_with_default(decoded, decoded.shape, name="input")
+    return tf.estimator.export.ServingInputReceiver(
+        {"feature": _transposed(images, params)},
+        {"image_bytes": image_bytes},
+        {"preprocessed": {"input": images}},
+    )
 
 
 def encoded_images_input_fn(images: Callable[[], Iterable[bytes]]) -> Callable[[Mapping[str, Any]], Dataset]:
@@ -142,16 +150,20 @@ def encoded_images_input_fn(images: Callable[[], Iterable[bytes]]) -> Callable[[
 
     def input_fn(params: Mapping[str, Any]) -> Dataset:
         encoded = Dataset.from_generator(images, output_signature=tf.TensorSpec([], tf.string))
-        return encoded.batch(params["batch_size"]).map(lambda batch: _features(batch, params))
+        batches = encoded.batch(params["batch_size"])
+        return batches.map(lambda batch: _transposed(_preprocessed(batch, params), params))
 
     return input_fn
 
 
-def _features(image_bytes: tf.Tensor, params: Mapping[str, Any] | None) -> tf.Tensor:
+def _preprocessed(image_bytes: tf.Tensor, params: Mapping[str, Any] | None) -> tf.Tensor:
     settings = from_params(InceptionParams, params)
-    images = tf.map_fn(
+    return tf.map_fn(
         lambda encoded: preprocess_raw_bytes(encoded, params=params),
         image_bytes,
         fn_output_signature=tf.TensorSpec([settings.height, settings.width, 3]),
     )
-    return tensor_transform_fn(images, settings.pipeline_order)
+
+
+def _transposed(images: tf.Tensor, params: Mapping[str, Any] | None) -> tf.Tensor:
+    return tensor_transform_fn(images, from_params(InceptionParams, params).pipeline_order)

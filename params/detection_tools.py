@@ -8,7 +8,9 @@ from params.fields import setting
 
 @dataclasses.dataclass(frozen=True)
 class DrawDetectionsParams(TuningParams):
-    export_dir: str = setting("", "A SavedModel, or a folder that an export wrote.", is_path=True)
+    export_dir: str = setting(
+        "", "The model: a SavedModel, a .tflite file, or a folder that an export wrote.", is_path=True
+    )
     images: tuple[str, ...] = setting((), "Image files, folders or patterns.", is_path=True)
     output_dir: str = setting("", "Where the pictures and detections.jsonl go.", is_path=True)
     label_map_path: str = setting("", "Names the classes. By default the export's own, if any.", is_path=True)

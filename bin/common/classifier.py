@@ -15,6 +15,9 @@ from input_pipelines.images import image_files
 class ImageClassifier(Program[Settings]):
     """A program whose predictions have `probabilities`, and whose flags have `images` and `top_k`."""
 
+    # The export's signature that takes preprocessed images, if it has one. It is also written frozen.
+    frozen_signature: str | None = None
+
     @abc.abstractmethod
     def label_names(self) -> Sequence[str | None]:
         """Returns a name for each output; None for one that no class uses."""
@@ -56,4 +59,5 @@ class ImageClassifier(Program[Settings]):
             self.serving_input_fn,
             checkpoint_path=self._setting("checkpoint_path"),
             extra_files={"labels.txt": labels} if self.has_class_names() else None,
+            frozen_output=(self.frozen_signature, "probabilities") if self.frozen_signature else None,
         )

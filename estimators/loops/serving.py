@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from estimators import files
-from estimators.checkpoints import restoring
+from estimators.checkpoints import frozen_graphs, restoring
+from estimators.compat import older_runtimes
 from estimators.console import log
 
 
@@ -30,10 +31,12 @@ def export(
     *,
     checkpoint_path: str | None = None,
     extra_files: Mapping[str, str] | None = None,
+    frozen_output: tuple[str, str] | None = None,
 ) -> str:
     """Writes a SavedModel to a new, timestamped folder in `export_dir`, and returns that folder.
 
-    `extra_files` maps names in its `assets.extra` folder to their text.
+    `extra_files` maps names in its `assets.extra` folder to their text. `frozen_output` is a signature and
+    one of its outputs: the graph from that signature's inputs to it is also written as a frozen graph.
     """
     checkpoint = restoring.choose(estimator, checkpoint_path)
     with (
@@ -49,5 +52,10 @@ def export(
             path = estimator.export_saved_model(
                 export_dir, serving_input_fn, assets_extra=assets, checkpoint_path=checkpoint.path
             )
-    log.info("Exported step %d to %s", checkpoint.step, os.fsdecode(path))
-    return os.fsdecode(path)
+    folder = os.fsdecode(path)
+    older_runtimes.adapt_saved_model(folder)
+    if frozen_output:
+        frozen = frozen_graphs.from_saved_model(folder, *frozen_output)
+        frozen_graphs.write(files.gfile.join(folder, frozen_graphs.FILE_NAME), frozen)
+    log.info("Exported step %d to %s", checkpoint.step, folder)
+    return folder

@@ -138,10 +138,19 @@ def _boxes_in_padded_frame(features: Tensors, labels: Tensors) -> tuple[Tensors,
 
 def decode_image(encoded: tf.Tensor) -> tf.Tensor:
     """For serving: returns uint8 [height, width, 3], or fails the request."""
-    return decoding.or_fail(*decoding.decode_rgb(encoded))
+    return decoding.decode_request(encoded)
 
 
 def decode_example(serialized: tf.Tensor) -> tf.Tensor:
     """As `decode_image`, for the image in a tf.Example."""
-    spec = {record_keys.IMAGE: tf.io.FixedLenFeature([], tf.string, "")}
-    return decode_image(tf.io.parse_single_example(serialized, spec)[record_keys.IMAGE])
+    # Today's `parse_single_example` makes an op that TensorFlow 1.15 lacks.
+    parsed = tf.raw_ops.ParseSingleExample(
+        serialized=serialized,
+        dense_keys=[record_keys.IMAGE],
+        dense_defaults=[tf.constant("")],
+        dense_shapes=[[]],
+        num_sparse=0,
+        sparse_keys=[],
+        sparse_types=[],
+    )
+    return decode_image(parsed.dense_values[0])

@@ -32,6 +32,22 @@ def or_fail(problem: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
         return tf.identity(image)
 
 
+def decode_request(encoded: tf.Tensor) -> tf.Tensor:
+    """Gives `decode_rgb`'s image or fails the request, by ops that TensorFlow 1.15 has too. For exports."""
+
+    def starts_with(signature: bytes) -> tf.Tensor:
+        return tf.equal(tf.strings.substr(encoded, 0, len(signature)), signature)
+
+    def pixels() -> tf.Tensor:
+        own_ops = [
+            (starts_with(b"BM"), lambda: tf.image.decode_bmp(encoded, channels=3)),
+            (starts_with(b"GIF"), lambda: tf.image.decode_gif(encoded)[0]),
+        ]
+        return tf.case(own_ops, lambda: tf.image.decode_jpeg(encoded, channels=3))  # It reads PNG as well.
+
+    return or_fail(*_checked(encoded, 3, pixels))
+
+
 def decode_rgb_window(encoded: tf.Tensor, choose: WindowChoice) -> tuple[tf.Tensor, tf.Tensor]:
     """Decodes a part of an image, as `decode_rgb` does. Of a JPEG, little more than that part is read."""
 

@@ -1,4 +1,4 @@
-"""Drawing labelled boxes on images, for TensorBoard and for `bin.draw_detections`."""
+"""Drawing labelled boxes and masks on images, for TensorBoard and for `bin.draw_detections`."""
 
 import colorsys
 import contextlib
@@ -16,6 +16,7 @@ _MIN_SIDE = 384  # Smaller images are enlarged, so that the captions do not hide
 _GOLDEN_RATIO = 0.618034  # As a step in hue, it keeps the colours of neighbouring ids apart.
 _MAX_NAME_CHARS = 40
 _GAP = 6
+_MASK_OPACITY = 110  # Of 255.
 _SYSTEM_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf")
 
 
@@ -39,11 +40,18 @@ class Style:
 
 
 def draw(
-    image: Image.Image, boxes: np.ndarray, classes: np.ndarray, scores: np.ndarray | None, style: Style
+    image: Image.Image,
+    boxes: np.ndarray,
+    classes: np.ndarray,
+    scores: np.ndarray | None,
+    style: Style,
+    masks: np.ndarray | None = None,
+    masks_fill_image: bool = False,
 ) -> Image.Image:
     """Returns a copy of the image with boxes on it. Ground truth has no `scores`, and is all drawn.
 
-    Boxes are [n, 4]: ymin, xmin, ymax, xmax, from 0 to 1.
+    Boxes are [n, 4]: ymin, xmin, ymax, xmax, from 0 to 1. Masks are [n, height, width] probabilities. Each
+    is stretched over its box, or with `masks_fill_image` over the whole image.
     """
     zoom = -(-_MIN_SIDE // max(image.size))
     picture = image.convert("RGB").resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
@@ -52,6 +60,10 @@ def draw(
     corners = np.nan_to_num(boxes).clip(0, 1) * ([picture.height - 1, picture.width - 1] * 2)
     # The best come last, and so on top; and no outline crosses a caption.
     indices = np.arange(len(boxes)) if scores is None else style.chosen(scores)[::-1]
+    if masks is not None:
+        for index in indices:
+            window = np.array([0, 0, 1, 1]) if masks_fill_image else np.nan_to_num(boxes[index]).clip(0, 1)
+            _tint(picture, masks[index], window, _colour(classes[index]))
     for index in indices:
         (top, bottom), (left, right) = sorted(corners[index, ::2]), sorted(corners[index, 1::2])
         thickness = max(2, max(picture.size) // 300)
@@ -68,6 +80,16 @@ def draw(
             pen.rectangle((left, top, left + width, top + height), fill=_colour(classes[index]))
             pen.text((left + 2, top), caption, "black", font)
     return picture
+
+
+def _tint(picture: Image.Image, mask: np.ndarray, window: np.ndarray, colour: tuple[int, ...]) -> None:
+    top, left, bottom, right = np.rint(window * ([picture.height, picture.width] * 2)).astype(int).tolist()
+    if bottom > top and right > left:
+        stretched = Image.fromarray(np.float32(mask)).resize(
+            (right - left, bottom - top), Image.Resampling.BILINEAR
+        )
+        opacity = np.uint8(np.asarray(stretched) > 0.5) * _MASK_OPACITY
+        picture.paste(colour, (left, top, right, bottom), Image.fromarray(opacity))
 
 
 def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:

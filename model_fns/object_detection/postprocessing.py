@@ -11,6 +11,12 @@ _NO_SCORE = float("-inf")
 _CLASSES_AT_ONCE = 32
 
 
+def scores_of(logits: tf.Tensor, config: PostProcessing) -> tf.Tensor:
+    # A division that does nothing would be a float op in the middle of an 8-bit model.
+    scaled = logits if config.logit_scale == 1 else logits / config.logit_scale
+    return _SCORE_CONVERTERS[config.score_converter](scaled)
+
+
 def detections(
     raw_boxes: tf.Tensor,
     logits: tf.Tensor,
@@ -28,7 +34,7 @@ def detections(
         is_valid: [batch, anchors], false for padding. By default there is none.
     """
     nms = config.batch_non_max_suppression
-    raw_scores = _SCORE_CONVERTERS[config.score_converter](logits / config.logit_scale)
+    raw_scores = scores_of(logits, config)
     scores = raw_scores[:, :, 1:]
     if is_valid is not None:
         scores = tf.where_v2(is_valid[..., None], scores, _NO_SCORE)

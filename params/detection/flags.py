@@ -1,9 +1,7 @@
-"""The flags of `bin.model_tpu_main`, `bin.model_main` and `bin.export_inference_graph`."""
+"""The flags of `bin.model_tpu_main` and `bin.model_main`."""
 
 import dataclasses
-import re
 
-from estimators.errors import UsageError
 from params.common import (
     EVAL,
     TRAIN,
@@ -73,41 +71,3 @@ class ModelMainParams(RunParams):
     @property
     def mode(self) -> str:
         return EVAL if self.checkpoint_dir else TRAIN_AND_EVAL
-
-
-@dataclasses.dataclass(frozen=True)
-class ExportParams:
-    trained_checkpoint_prefix: str = setting(
-        "", "The checkpoint: a prefix, one of its files, or a directory for its newest.", is_path=True
-    )
-    output_directory: str = setting("", "Where the export goes.", is_path=True)
-    pipeline_config_path: str = setting(
-        "", "By default, the pipeline.config beside the checkpoint.", is_path=True
-    )
-    config_override: str = setting("", "Text in the config's format, which is merged over it.")
-    input_type: str = setting(
-        "image_tensor",
-        "Pixels, image files' bytes, or serialized tf.Examples.",
-        choices=("image_tensor", "encoded_image_string_tensor", "tf_example"),
-    )
-    input_shape: str = setting("", "For image_tensor: batch,height,width,3, with -1 for any size.")
-    additional_output_tensor_names: str = setting(
-        "", "More nodes to keep in the frozen graph, with commas between."
-    )
-    write_inference_graph: bool = setting(False, "Also write the graph before freezing, as text.")
-
-    def __post_init__(self) -> None:
-        if self.input_shape and self.input_type != "image_tensor":
-            raise UsageError(f"--input_shape does nothing for {self.input_type}. Leave it out.")
-        if not re.fullmatch(r"((-1|[1-9]\d{0,5}),){3}(3|-1)", self._shape_text):
-            raise UsageError(
-                f"input_shape is {self.input_shape!r}; it must be like 1,300,300,3 or -1,-1,-1,3."
-            )
-
-    @property
-    def _shape_text(self) -> str:
-        return re.sub(r"[\s\[\]()]", "", self.input_shape).replace("None", "-1") or "-1,-1,-1,3"
-
-    @property
-    def image_shape(self) -> list[int | None]:
-        return [*(None if size == "-1" else int(size) for size in self._shape_text.split(",")[:3]), 3]

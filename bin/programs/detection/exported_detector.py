@@ -20,18 +20,16 @@ class Found(NamedTuple):
     boxes: np.ndarray  # [n, 4]: ymin, xmin, ymax, xmax, from 0 to 1.
     classes: np.ndarray  # The label map's ids.
     scores: np.ndarray
+    masks: np.ndarray | None = None  # [n, height, width]: probabilities, relative to each box.
 
 
-def find_saved_model(export_dir: str) -> str:
-    """Takes the SavedModel itself, an export that holds one, or Estimator's folder of dated exports."""
+def find_saved_model(export_dir: str) -> str | None:
+    """Looks at the folder itself, in an export's `saved_model`, and among Estimator's dated exports."""
     dated = sorted(filter(str.isdecimal, files.names_in(export_dir)), key=int, reverse=True)
     for folder in (export_dir, *(os.path.join(export_dir, name) for name in ("saved_model", *dated))):
         if tf.saved_model.contains_saved_model(folder):
             return folder
-    raise UsageError(
-        f"export_dir is {export_dir}, which holds no saved_model.pb. "
-        "Give the output_directory of python -m bin.export_inference_graph."
-    )
+    return None
 
 
 class ExportedDetector:
@@ -53,15 +51,17 @@ class ExportedDetector:
         (self._input,) = (
             self._session.graph.get_tensor_by_name(info.name) for info in signature.inputs.values()
         )
-        self._outputs = [signature.outputs[key].name for key in _OUTPUTS]
+        keys = [key for key in (*_OUTPUTS, "detection_masks") if key in signature.outputs]
+        self._outputs = [signature.outputs[key].name for key in keys]
 
     def close(self) -> None:
         self._session.close()
 
     def detect(self, jpeg: Jpeg) -> Found:
-        boxes, classes, scores, counts = self._session.run(self._outputs, {self._input: self._batch(jpeg)})
+        outputs = self._session.run(self._outputs, {self._input: self._batch(jpeg)})
+        boxes, classes, scores, counts, *masks = outputs
         real = (0, slice(int(counts[0])))
-        return Found(boxes[real], classes[real].astype(int), scores[real])
+        return Found(boxes[real], classes[real].astype(int), scores[real], masks[0][real] if masks else None)
 
     def _batch(self, jpeg: Jpeg) -> Any:
         shape = self._input.shape.as_list() if self._input.shape.rank is not None else [None] * 4

@@ -10,10 +10,11 @@ from typing import Any
 
 from PIL import Image
 
+from bin.programs.detection import tflite_detector
 from bin.programs.detection.exported_detector import ExportedDetector, Found, find_saved_model
 from estimators import files
 from estimators.console import log
-from estimators.errors import UsageError
+from estimators.errors import UsageError, first_few
 from estimators.hooks.progress import Progress
 from input_pipelines.images import image_files
 from model_fns.object_detection import drawing
@@ -26,7 +27,8 @@ _MAX_SIDE = 2048
 
 
 def draw_all(settings: DrawDetectionsParams, labels: label_map.LabelMap | None) -> None:
-    saved_model_dir = find_saved_model(settings.export_dir)
+    model_path = _find_model(settings.export_dir)
+    is_tflite = model_path.lower().endswith(tflite_detector.SUFFIX)
     files.check_can_create(settings.output_dir, "output_dir")
     # A second run must not draw on the pictures of the first.
     paths = [
@@ -38,13 +40,15 @@ def draw_all(settings: DrawDetectionsParams, labels: label_map.LabelMap | None) 
         )
     paths = image_files.readable(paths, settings.skip_bad_records)
     style = drawing.Style(
-        labels.categories if labels else _exported_names(saved_model_dir),
+        labels.categories if labels else _exported_names(model_path),
         settings.min_score_threshold,
         settings.max_num_boxes_to_visualize,
     )
     lines, drawn, best_score = [], 0, 0.0
     with (
-        contextlib.closing(ExportedDetector(saved_model_dir)) as detector,
+        contextlib.closing(
+            (tflite_detector.TfliteDetector if is_tflite else ExportedDetector)(model_path)
+        ) as detector,
         files.output_directory(settings.output_dir, "output_dir"),
         contextlib.closing(Progress("image", len(paths))) as progress,
     ):
@@ -62,9 +66,27 @@ def draw_all(settings: DrawDetectionsParams, labels: label_map.LabelMap | None) 
         log.info("The best score was %.3f. To see such boxes, lower --min_score_threshold.", best_score)
 
 
-def _exported_names(saved_model_dir: str) -> Mapping[int, str]:
-    beside = os.path.dirname(saved_model_dir.rstrip("/"))
-    for folder in (os.path.join(saved_model_dir, "assets.extra"), saved_model_dir, beside):
+def _find_model(location: str) -> str:
+    """Returns a SavedModel's folder, or a .tflite file."""
+    if location.lower().endswith(tflite_detector.SUFFIX) and files.gfile.exists(location):
+        return location
+    if saved_model_dir := find_saved_model(location):
+        return saved_model_dir
+    match [name for name in files.names_in(location) if name.lower().endswith(tflite_detector.SUFFIX)]:
+        case [name]:
+            return os.path.join(location, name)
+        case []:
+            raise UsageError(
+                f"export_dir is {location}, which holds no saved_model.pb and is no .tflite file. Give the "
+                "output_directory of export_inference_graph or of export_tflite_ssd_graph."
+            )
+        case names:
+            raise UsageError(f"export_dir is {location}, which holds {first_few(names)}. Give one of them.")
+
+
+def _exported_names(model_path: str) -> Mapping[int, str]:
+    beside = os.path.dirname(model_path.rstrip("/"))
+    for folder in (os.path.join(model_path, "assets.extra"), model_path, beside):
         if files.gfile.exists(path := os.path.join(folder, label_map.FILE_NAME)):
             return label_map.load(path).categories
     log.warning(
@@ -86,9 +108,10 @@ def _picture_names(paths: list[str]) -> list[str]:
 def _write_picture(path: str, jpeg: image_files.Jpeg, found: Found, style: drawing.Style) -> None:
     image = Image.open(io.BytesIO(jpeg.data))
     image.thumbnail((_MAX_SIDE, _MAX_SIDE))
+    picture = drawing.draw(image, found.boxes, found.classes, found.scores, style, found.masks)
     with files.writing(path):
         files.gfile.makedirs(os.path.dirname(path))
-    files.write_atomically(path, drawing.to_png(drawing.draw(image, *found, style)))
+    files.write_atomically(path, drawing.to_png(picture))
 
 
 def _described(found: Found, style: drawing.Style) -> list[dict[str, Any]]:

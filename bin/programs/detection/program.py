@@ -170,4 +170,6 @@ class LocalDetection(Detection):
             self.export(export_dir)
 
     def export(self, export_dir: str) -> None:
-        estimators.export(self.estimator, export_dir, self.parts["predict_input_fn"])
+        names = trained_settings.trained_classes(self.model_dir)
+        extra_files = {label_map.FILE_NAME: label_map.to_text(names)} if names else None
+        estimators.export(self.estimator, export_dir, self.parts["predict_input_fn"], extra_files=extra_files)

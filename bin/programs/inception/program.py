@@ -25,6 +25,7 @@ _LAST_BIASES = "InceptionV4/Logits/Logits/biases"
 class Inception(ImageClassifier[InceptionParams]):
     class_names: Sequence[str] = ()  # Empty if the data came without names.
     first_label = 0
+    frozen_signature = "preprocessed:classify"
 
     def check(self) -> None:
         if self.mode == EVAL and self.flags.use_data == "real":
