@@ -43,7 +43,6 @@ def modules_imported_by(node, modules):
             yield from modules_imported_by(child, modules)
 
 
-@pytest.mark.xfail(reason="One cycle is left in the tuning.")
 def test_the_imports_have_no_cycle():
     modules = {
         module_name(path): path for name in MAY_IMPORT for path in (processes.ROOT / name).rglob("*.py")

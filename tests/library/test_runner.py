@@ -261,6 +261,7 @@ def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_loo
     program = """
         import sys, tensorflow as tf
         from tensorflow.contrib import cluster_resolver, tpu
+        tf.logging.set_verbosity(tf.logging.INFO)
         def model_fn(features, mode, params):
             assert params["use_tpu"] and features.shape[0].value == params["batch_size"] == 1
             loss = tf.square(tf.get_variable("w", initializer=0.0) - features[0]) / 2
@@ -275,3 +276,4 @@ def test_with_num_replicas_a_program_that_asks_for_a_tpu_gets_them_without_a_loo
     write(tmp_path, {"run.py": program, **TPU_CLIENT})
     result = tf1_run("--num_replicas", "2", "run.py", model_dir, cwd=tmp_path)
     assert float(result.stdout) == pytest.approx(3 - 3 * 0.9**5)
+    assert "loss = " in result.stderr  # The second wrapper of TPUEstimator's constructor saw the replicas.

@@ -22,12 +22,13 @@ class NotSuppliedError(ImportError):
 
 
 def repair() -> None:
+    why = "TensorFlow 2 removed `tf.contrib`."
     if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Finder())
     contrib = importlib.import_module("tensorflow.contrib")
     for name, root in patches.api_roots().items():
         if name.endswith(".v1"):
-            root.contrib = contrib
+            patches.replace(root, "contrib", contrib, group="required", reason=why, create=True)
 
 
 def _under(key: str, prefix: str) -> bool:
