@@ -17,8 +17,8 @@ def short_trunk():
     # The auxiliary head hangs on Mixed_6h. At 75 pixels this one is 9 x 9, so the head is there.
     trunk = {
         "Conv2d_1a_3x3": net._TRUNK["Conv2d_1a_3x3"],
-        "Mixed_5a": net._mixed([net._halving_conv(8)], [net._halving_pool]),
-        "Mixed_6h": net._mixed([net._halving_conv(8)], [net._halving_pool]),
+        "Mixed_5a": net.mixed([net.halving_conv(8)], [net.halving_pool]),
+        "Mixed_6h": net.mixed([net.halving_conv(8)], [net.halving_pool]),
     }
     with mock.patch.dict(net._TRUNK, trunk, clear=True):
         yield
