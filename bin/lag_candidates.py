@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     indices = settings.sample_indices()
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.lag import outputs
+    from bin.programs.lag import candidates
 
-    outputs.draw_candidates(settings, indices)
+    candidates.draw_candidates(settings, indices)
 
 
 if __name__ == "__main__":

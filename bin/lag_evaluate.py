@@ -10,16 +10,17 @@ from collections.abc import Sequence
 
 import estimators
 from bin.common import device_flags, flags
-from params.lag import LagEvalParams
+from params.lag import LagScoringParams
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    settings = LagEvalParams(**flags.parse(LagEvalParams, argv, __doc__, required=("ckpt",)))
+    settings = LagScoringParams(**flags.parse(LagScoringParams, argv, __doc__, required=("ckpt",)))
 
     device_flags.load_tensorflow(settings)
-    from bin.programs.lag import outputs
+    from bin.programs.lag import scoring
 
-    print(json.dumps(outputs.evaluate(settings)))
+    for line in scoring.evaluate(settings):
+        print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

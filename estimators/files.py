@@ -43,16 +43,21 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
+def read_json(path: str, max_bytes: int = _MAX_JSON_BYTES) -> Any:
+    """Returns a JSON file's content. A file that is too large or is not JSON gets a plain message."""
+    if gfile.stat(path).length > max_bytes:
+        raise UsageError(f"{path} is over the limit of {max_bytes >> 20} MiB. Is it the right file?")
+    try:
+        return json.loads(read_bytes(path))  # Given bytes, `json` handles a BOM and UTF-16.
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid JSON: {error}. Fix it, or delete it.") from None
+
+
 def read_versioned_json(path: str, newest_format: int) -> dict[str, Any] | None:
     """Returns a JSON object that this project wrote, or None if the file is absent."""
     if not gfile.exists(path):
         return None
-    if gfile.stat(path).length > _MAX_JSON_BYTES:
-        raise UsageError(f"{path} is over the limit of {_MAX_JSON_BYTES >> 20} MiB. Is it the right file?")
-    try:
-        content = json.loads(read_bytes(path))  # Given bytes, `json` handles a BOM and UTF-16.
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. Fix it, or delete it.") from None
+    content = read_json(path)
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise UsageError(f'{path} has no "format" number, so it is not ours. Fix it, or move it away.')
     if content["format"] > newest_format:

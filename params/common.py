@@ -59,8 +59,30 @@ class ContinuousEvalParams:
     run_once: bool = setting(False, "In eval mode, evaluate the newest checkpoint and stop.", modes=(EVAL,))
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CheckpointParams:
+    # A resume without these flags must not start to delete what the run has kept.
+    keep_checkpoint_max: int = setting(
+        5, "The number of recent checkpoints to keep; 0 for all.", minimum=0, resume="in_training"
+    )
+    keep_best_checkpoint: str | None = setting(
+        None,
+        "The name of a metric in eval_results.jsonl. The checkpoint that is best by it is copied to "
+        "<model_dir>/best. Lower is better for a loss or an error, and higher for anything else.",
+        modes=EVALUATING,
+        only_warns=True,
+        resume="in_training",
+    )
+    eval_all_checkpoints: bool = setting(
+        False,
+        "In eval mode, evaluate every kept checkpoint, from the oldest on, and not only the newest. "
+        "With --run_once, stop after those that are there.",
+        modes=(EVAL,),
+    )
+
+
 @dataclasses.dataclass(frozen=True)
-class ProgramParams(ContinuousEvalParams, ReplicaParams):
+class ProgramParams(CheckpointParams, ContinuousEvalParams, ReplicaParams):
     """The flags that `bin.common.program.Program` acts on. Add `DeviceParams` for a TPU.
 
     A program whose flags were fixed by its original takes single ones with `params.fields.like`.

@@ -8,6 +8,7 @@ from params.common import (
     EVALUATING,
     READING_DATA,
     TRAINING,
+    CheckpointParams,
     ContinuousEvalParams,
     DeviceParams,
     OptionalParams,
@@ -29,8 +30,8 @@ _HWNC: Order = (1, 2, 0, 3)
 
 
 @dataclasses.dataclass(frozen=True)
-class InceptionParams(ReaderParams, ContinuousEvalParams, DeviceParams):
-    """Callers may pass these by position, so their order is fixed. A new one goes last."""
+class InceptionParams(CheckpointParams, ReaderParams, ContinuousEvalParams, DeviceParams):
+    """Callers may pass these by position, so their order is fixed. A new one is keyword-only."""
 
     # Run
     mode: str = like(ProgramParams, "mode", choices=ALL_MODES)

@@ -49,6 +49,12 @@ class FinetuneFlags(ProgramParams):
     random_seed: int | None = setting(
         None, "The seed for new weights and for shuffling.", minimum=0, maximum=(1 << 31) - 1
     )
+    keep_checkpoint_max: int | None = like(  # type: ignore[assignment]
+        ProgramParams,
+        "keep_checkpoint_max",
+        default=None,
+        help="The number of recent checkpoints to keep; 0 for all. By default, one for each epoch.",
+    )
     config: str = setting(
         DEFAULT_CONFIG, "The YAML file that describes the data set, the model and the training.", is_path=True
     )

@@ -14,6 +14,7 @@ from params.common import (
     EVALUATING,
     READING_DATA,
     TRAINING,
+    CheckpointParams,
     ContinuousEvalParams,
     DeviceParams,
     OptionalParams,
@@ -65,7 +66,7 @@ _SMALL_DEFAULTS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class SharedParams(ContinuousEvalParams, DeviceParams):
+class SharedParams(CheckpointParams, ContinuousEvalParams, DeviceParams):
     SMALL_DEFAULTS: ClassVar[Mapping[str, Any]]
 
     # Run
@@ -87,7 +88,7 @@ class SharedParams(ContinuousEvalParams, DeviceParams):
     )
     train_steps: int = like(OptionalParams, "train_steps", default=120_000)
     save_checkpoints_steps: int = setting(100, "Steps between checkpoints.", minimum=1)
-    keep_checkpoint_max: int = setting(50, "The number of recent checkpoints to keep; 0 for all.", minimum=0)
+    keep_checkpoint_max: int = like(CheckpointParams, "keep_checkpoint_max", default=50)
     use_async_checkpointing: bool = setting(False, "Write checkpoints while training goes on.")
     log_step_count_steps: int = setting(64, "Steps between the summaries of training speed.", minimum=1)
     skip_host_call: bool = setting(False, "Write no summaries of the losses and learning rates at each step.")

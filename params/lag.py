@@ -4,8 +4,8 @@ import dataclasses
 import re
 
 from estimators.errors import UsageError
-from params.common import ReplicaParams, TuningParams
-from params.fields import setting
+from params.common import CheckpointParams, ReplicaParams, TuningParams
+from params.fields import like, setting
 
 MAX_GRID_ROWS = 4096
 
@@ -14,25 +14,31 @@ _SAMPLE_RANGE = re.compile(r"(\d{1,18})(?:\s*-\s*(\d{1,18}))?", re.ASCII)
 
 @dataclasses.dataclass(frozen=True)
 class LagParams:
-    scale: int = setting(4, "The enlargement: a power of 2.", minimum=2)
+    scale: int = setting(4, "The super-resolution factor: a power of 2.", minimum=2)
     downscaler: str = setting(
         "average", "How the low-resolution input is made.", choices=("average", "bicubic")
     )
     lr: float = setting(0.001, "Adam's learning rate.", minimum=0)
     batch: int = setting(16, "Images in a step, over all GPUs.", minimum=1)
-    training_kimg: int = setting(2048, "The length of each steady phase. One kimg is 1024 images.", minimum=0)
-    transition_kimg: int = setting(2048, "The length of each fade into the next stage.", minimum=0)
+    training_kimg: int = setting(
+        2048, "The length of each steady phase in kimg. One kimg is 1024 images.", minimum=0
+    )
+    transition_kimg: int = setting(2048, "The length in kimg of each fade into the next stage.", minimum=0)
     blocks: int = setting(8, "Residual blocks in the generator, and last layers in the critic.", minimum=1)
-    filters: int = setting(256, "At the low resolution. Each stage has half as many.", minimum=1)
-    filters_min: int = setting(64, "No stage has fewer filters.", minimum=1)
+    filters: int = setting(
+        256,
+        "Convolution filters at the low resolution. Each stage has half as many as the one before.",
+        minimum=1,
+    )
+    filters_min: int = setting(64, "The fewest convolution filters that any stage has.", minimum=1)
     noise_dim: int = setting(64, "Noise channels beside the input.", minimum=0)
     mse_weight: float = setting(
-        10.0, "Of the loss that ties the zero-noise output to the original.", minimum=0
+        10.0, "The weight of the loss that ties the zero-noise output to the original.", minimum=0
     )
     wass_target: float = setting(1.0, "The slope that the gradient penalty holds the critic to.", above=0)
     ttur: int = setting(4, "A factor on the critic's loss, which Adam all but undoes.", minimum=1)
     weight_avg: float = setting(
-        0.999, "The decay of the generator's averages; 0 for none.", minimum=0, maximum=1
+        0.999, "The decay of the generator's moving averages; 0 for none.", minimum=0, maximum=1
     )
     lod_min: int = setting(1, "The first stage.", minimum=1, maximum=1, is_flag=False)
 
@@ -68,7 +74,7 @@ class ImageSetParams:
         is_path=True,
     )
     data_dir: str | None = setting(None, "Where the named records are. By default, $ML_DATA.", is_path=True)
-    skip_bad_records: bool = setting(False, "Go on past unreadable images, and report how many there were.")
+    skip_bad_records: bool = setting(False, "Skip unreadable images, and report how many there were.")
     image_size: int = setting(
         64, "A folder's images are cut to squares of this side.", minimum=2, maximum=4096
     )
@@ -81,17 +87,26 @@ FOLDER_SETTINGS = ("image_size", "grey", "flip")
 
 @dataclasses.dataclass(frozen=True)
 class LagMainParams(LagParams, ImageSetParams, ReplicaParams):
-    train_dir: str = setting("./experiments", "The run directory is made below this one.", is_path=True)
-    total_kimg: int = setting(
-        0, "The length of the run. With 0, the last phase takes training_kimg.", minimum=0
+    train_dir: str = setting(
+        "./experiments", "The directory below which the run directory is made.", is_path=True
     )
-    save_kimg: int = setting(64, "The period of the summaries.", minimum=0)
-    report_kimg: int = setting(64, "The period of the lines with mean losses.", minimum=0)
+    total_kimg: int = setting(
+        0, "The length of the run in kimg. With 0, the last phase takes training_kimg.", minimum=0
+    )
+    save_kimg: int = setting(64, "The kimg between two TensorBoard summaries.", minimum=0)
+    report_kimg: int = setting(64, "The kimg between two log lines with the mean losses.", minimum=0)
     save_checkpoints_secs: int = setting(
         600, "Seconds between checkpoints; with 0, save only after a phase and to stop.", minimum=0
     )
-    random_seed: int | None = setting(None, "Seeds initial weights, noise, shuffling and flips.", minimum=0)
-    reset: bool = setting(False, "Delete the run first.")
+    random_seed: int | None = setting(
+        None, "The seed for initial weights, noise, shuffling and flips.", minimum=0
+    )
+    keep_checkpoint_max: int = like(
+        CheckpointParams,
+        "keep_checkpoint_max",
+        help="The number of recent checkpoints to keep in each stage; 0 for all.",
+    )
+    reset: bool = setting(False, "Delete the run directory before training.")
     memtest: bool = setting(False, "Only try a few steps of the last two phases, in a temporary directory.")
     log_device_placement: bool = setting(False, "Print the device of every op.")
 
@@ -108,15 +123,34 @@ class LagMainParams(LagParams, ImageSetParams, ReplicaParams):
 @dataclasses.dataclass(frozen=True)
 class LagEvalParams(TuningParams):
     ckpt: str = setting("", "A run directory, or one checkpoint in it.", is_path=True)
-    dataset: str = setting("", "A folder of images, or a name. By default, the run's own.", is_path=True)
+    dataset: str = setting(
+        "",
+        "A folder of images, or the name of the original's records. By default, the run's own.",
+        is_path=True,
+    )
     data_dir: str | None = setting(
         None, "Where the named records are. By default, $ML_DATA, or where the run had them.", is_path=True
     )
     image_size: int | None = setting(
-        None, "For a folder. By default, the run's own.", minimum=2, maximum=4096
+        None,
+        "The side of the squares that a folder's images are cut to. By default, the run's own.",
+        minimum=2,
+        maximum=4096,
     )
-    skip_bad_records: bool = setting(False, "Go on past unreadable images, and report how many there were.")
+    skip_bad_records: bool = setting(False, "Skip unreadable images, and report how many there were.")
     batch: int = setting(64, "Images to enlarge at once.", minimum=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class LagScoringParams(LagEvalParams):
+    eval_all_checkpoints: bool = setting(
+        False, "Evaluate every kept checkpoint of the run, from the oldest on, and not only the newest."
+    )
+    keep_best_checkpoint: str | None = setting(
+        None,
+        "Copy the checkpoint with the lowest value of this metric to <run directory>/best.",
+        choices=("rmse",),
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -54,6 +54,9 @@ def checked(
 ) -> CommandLine[Settings]:
     """The second half of `parse`, for a program that parses its flags in a way of its own."""
     _check_mode(settings)
+    named = field_named(type(settings), "checkpoint_path")
+    if named and given.get(named.name) and given.get("eval_all_checkpoints"):
+        raise UsageError(f"Pass either --{named.name} or --eval_all_checkpoints, not both.")
     device = _choose_device(settings, tpu_modes)
     cores = field_named(type(settings), "num_shards")
     if device.use_tpu and cores and cores.name in given:

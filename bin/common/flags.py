@@ -3,7 +3,7 @@
 import re
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from absl import flags
@@ -16,6 +16,24 @@ _HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 _STDERR_FLAGS = ("logtostderr", "alsologtostderr")  # Old commands pass these. The log goes there anyway.
 _PARAM_FILE_HELP = "A YAML or JSON file of `name: value` settings. Flags override it."
 _MAX_FLAGFILE_DEPTH = 10
+_MAX_FLAGFILES = 100  # Each time that one is named counts.
+_MAX_FLAGFILE_CHARACTERS = 2 << 20
+# What older scripts and cloud trainers call a flag of ours. The nearest spelling would often be bad advice.
+_OLDER_NAMES = {
+    "model_dir": ("train_dir", "eval_dir", "job-dir", "job_dir", "logdir", "train_logdir", "log_dir"),
+    "num_replicas": ("num_clones", "num_gpus"),
+    "pipeline_config_path": (
+        "train_config_path",
+        "eval_config_path",
+        "model_config_path",
+        "input_config_path",
+    ),
+    "trained_checkpoint_prefix": ("checkpoint_path",),
+    "output_directory": ("inference_graph_path", "output_dir"),
+    "eval_timeout": ("eval_timeout_secs",),
+    "min_eval_interval": ("min_eval_interval_secs", "eval_interval_secs"),
+    "keep_checkpoint_max": ("max_to_keep", "checkpoint_max_to_keep"),
+}
 # absl would take these for part of the name or the value.
 _SHELL_SYNTAX = re.compile(r"""^-[^=]*\s|^[^=]*=(["']).*\1$|\s(#|--\w|\\$)""")
 
@@ -45,10 +63,9 @@ def parse(
 
     values = _define(fields)
     try:
-        bare = values(["", *_expand_flagfiles(arguments)])[1:]
+        bare = values(["", *_Flagfiles().expand(arguments)])[1:]
     except flags.UnrecognizedFlagError as error:
-        hint = did_you_mean(error.flagname, values, "--") or " See --help."
-        raise UsageError(f"There is no flag --{error.flagname}.{hint}") from None
+        raise UsageError(f"There is no flag --{error.flagname}.{_hint(error.flagname, values)}") from None
     except flags.Error as error:
         raise UsageError(f"{error}. See --help.") from None
 
@@ -66,8 +83,19 @@ def parse(
     return given
 
 
+def _hint(unknown: str, known: Iterable[str]) -> str:
+    """Returns advice on an unknown flag. A flag for evaluation is never offered one for training."""
+    names = list(known)
+    if ours := [name for name in names if unknown in _OLDER_NAMES.get(name, ())]:
+        return f" Use --{ours[0]}."
+    for own, other in (("eval", "train"), ("train", "eval")):
+        if own in unknown and other not in unknown:
+            names = [name for name in names if own in name or other not in name]
+    return did_you_mean(unknown, names, "--") or " See --help."
+
+
 def _define(fields: Sequence[Field]) -> flags.FlagValues:
-    """absl only splits the arguments. `params.fields` converts the values, as it does for files."""
+    """Defines the flags for absl, which only splits the arguments. `params.fields` converts the values."""
     values = flags.FlagValues()
     for field in fields:
         define: Any = flags.DEFINE_string
@@ -93,26 +121,39 @@ def _from_file(cls: type, path: str | None) -> dict[str, Any]:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _expand_flagfiles(arguments: list[str], depth: int = 0) -> list[str]:
-    """absl's own reader trips on a byte-order mark, and has no limits."""
-    expanded = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        name, has_value, path = argument.partition("=")
-        if name not in ("--flagfile", "-flagfile"):
-            expanded.append(argument)
-            continue
-        path = path if has_value else next(remaining, "")
+class _Flagfiles:
+    """Expands each --flagfile. absl's own reader trips on a byte-order mark, and has no limits."""
+
+    def __init__(self) -> None:
+        self._files = self._characters = 0
+
+    def expand(self, arguments: Iterable[str], depth: int = 0) -> Iterator[str]:
+        remaining = iter(arguments)
+        for argument in remaining:
+            name, has_value, path = argument.partition("=")
+            if name in ("--flagfile", "-flagfile"):
+                path = path if has_value else next(remaining, "")
+                yield from self.expand(_flags_in(path, self._read(path, depth)), depth + 1)
+            else:
+                yield argument
+
+    def _read(self, path: str, depth: int) -> str:
         if depth >= _MAX_FLAGFILE_DEPTH:
             raise UsageError(
                 f"{path}: flag files are nested over {_MAX_FLAGFILE_DEPTH} deep. Does it name itself?"
             )
-        expanded += _expand_flagfiles(list(_flags_in(path)), depth + 1)
-    return expanded
+        text = config_files.read_text(path)
+        self._files, self._characters = self._files + 1, self._characters + len(text)
+        if self._files > _MAX_FLAGFILES or self._characters > _MAX_FLAGFILE_CHARACTERS:
+            raise UsageError(
+                f"{path}: the flag files are over the limit of {_MAX_FLAGFILES} files or "
+                f"{_MAX_FLAGFILE_CHARACTERS >> 20} MiB in all. Name each file only once."
+            )
+        return text
 
 
-def _flags_in(path: str) -> Iterator[str]:
-    for number, line in enumerate(map(str.strip, config_files.read_text(path).split("\n")), 1):
+def _flags_in(path: str, text: str) -> Iterator[str]:
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith(("#", "//")):
             continue
         if _SHELL_SYNTAX.search(line):

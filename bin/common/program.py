@@ -58,7 +58,7 @@ class Program(abc.ABC, Generic[Settings]):
 
     @abc.abstractmethod
     def evaluations(self) -> Sequence[Evaluation]:
-        """Returns what to score. `run` adds the settings that are marked `affects_metrics`."""
+        """Returns what to score. The first one picks the best checkpoint, if the user asks for that."""
 
     # What a program may give.
 
@@ -121,8 +121,12 @@ class Program(abc.ABC, Generic[Settings]):
         return self.make_estimator()
 
     def run_config(self, **options: Any) -> Any:
-        """Returns the device's RunConfig, with the directory and the seed filled in."""
-        common = {"model_dir": self.model_dir, "tf_random_seed": self._setting("random_seed")}
+        """Returns the device's RunConfig, with the directory, the seed and the checkpoints to keep."""
+        common = {
+            "model_dir": self.model_dir,
+            "tf_random_seed": self._setting("random_seed"),
+            "keep_checkpoint_max": self._setting("keep_checkpoint_max"),
+        }
         return self.device.run_config(**{**common, **options})
 
     def run(self) -> None:
@@ -244,25 +248,28 @@ class Program(abc.ABC, Generic[Settings]):
 
     def _evaluate(self) -> None:
         evaluations = self._evaluations()
-        if not self._follows_trainer():
+        every_checkpoint, follows = self._setting("eval_all_checkpoints"), self._follows_trainer()
+        if not follows and not every_checkpoint:
             for evaluation in evaluations:
                 estimators.evaluate(self.estimator, evaluation, self.checkpoint_path)
             return
         estimators.evaluate_continuously(
             self.estimator,
             evaluations,
-            last_step=self.last_step(),
-            timeout=self._setting("eval_timeout"),
+            last_step=self.last_step() if follows else None,
+            timeout=self._setting("eval_timeout") if follows else 0,
             min_interval=self._setting("min_eval_interval"),
             checkpoint_dir=self.run_dir,
+            every_checkpoint=every_checkpoint,
         )
 
     def _evaluations(self) -> list[Evaluation]:
         decisive = {name: self._setting(name) for name in self._names(lambda rules: rules.affects_metrics)}
-        return [
+        first, *others = [
             dataclasses.replace(evaluation, settings={**decisive, **evaluation.settings})
             for evaluation in self.evaluations()
         ]
+        return [dataclasses.replace(first, keep_best=self._setting("keep_best_checkpoint")), *others]
 
     def _setting(self, name: str) -> Any:
         """Returns a setting by its name or an alias, and None if this program has none by that name."""

@@ -22,6 +22,7 @@ def evaluate_continuously(
     timeout: float | None = None,
     min_interval: float = 0,
     checkpoint_dir: str | None = None,
+    every_checkpoint: bool = False,
 ) -> None:
     """Evaluates the newest checkpoint each time there is one, as a trainer writes them.
 
@@ -32,8 +33,12 @@ def evaluate_continuously(
         timeout: Ends after this many seconds without a new checkpoint. None waits for ever.
         min_interval: Seconds from the start of one evaluation to the next. The last step does not wait.
         checkpoint_dir: Is watched in place of `model_dir`, which still gets the results.
+        every_checkpoint: Evaluates all that are kept, from the oldest on, and not only the newest.
+            `min_interval` then does not apply.
     """
-    for _ in continuous_results(estimator, evaluations, last_step, timeout, min_interval, checkpoint_dir):
+    for _ in continuous_results(
+        estimator, evaluations, last_step, timeout, min_interval, checkpoint_dir, every_checkpoint
+    ):
         pass
 
 
@@ -44,17 +49,18 @@ def continuous_results(
     timeout: float | None,
     min_interval: float,
     checkpoint_dir: str | None,
+    every_checkpoint: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """`evaluate_continuously`, yielding each line that it records."""
+    """Does what `evaluate_continuously` does, and yields each line that it records."""
     not_before = 0.0
 
     def is_last(step: int) -> bool:
         return last_step is not None and step >= last_step
 
     def is_due(path: str) -> bool:
-        return time.monotonic() >= not_before or is_last(checkpoints.step_in_name(path))
+        return every_checkpoint or time.monotonic() >= not_before or is_last(checkpoints.step_in_name(path))
 
-    watcher = _Watcher(checkpoint_dir or estimator.model_dir, timeout)
+    watcher = _Watcher(checkpoint_dir or estimator.model_dir, timeout, every_checkpoint)
     with contextlib.closing(Evaluator(estimator, evaluations)) as evaluator:
         while path := watcher.wait(is_due):
             started = time.monotonic()
@@ -66,7 +72,7 @@ def continuous_results(
                 if is_last(checkpoint.step):
                     log.info("That was the last step.")
                     return
-    log.info("No new checkpoint for %g s; stopping.", timeout)
+    log.info("No new checkpoint%s; stopping.", f" for {timeout:g} s" if timeout else "")
 
 
 def wait_for_checkpoint(model_dir: str, timeout: float | None = None) -> str:
@@ -79,16 +85,19 @@ def wait_for_checkpoint(model_dir: str, timeout: float | None = None) -> str:
 
 
 class _Watcher:
-    def __init__(self, model_dir: str, timeout: float | None) -> None:
-        self._model_dir, self._timeout = model_dir, timeout
+    """Polls a directory for the newest checkpoint, or with `in_order` for the oldest that is not done."""
+
+    def __init__(self, model_dir: str, timeout: float | None, in_order: bool = False) -> None:
+        self._model_dir, self._timeout, self._in_order = model_dir, timeout, in_order
         self._current: str | None = None
+        self._done: set[str] = set()
         self._unreadable: dict[str, object] = {}  # Path -> the state of its files when it was tried.
         self._waiting_since = time.monotonic()
 
     def wait(self, is_due: Callable[[str], bool]) -> str | None:
         """Returns the next checkpoint to try; None after the timeout, which is an error before the first."""
         announced = False
-        while (path := self._newest_untried()) is None or not is_due(path):
+        while (path := self._next_untried()) is None or not is_due(path):
             if (
                 path is None
                 and self._timeout is not None
@@ -117,9 +126,13 @@ class _Watcher:
             self._unreadable[path] = sizes
         else:
             self._current, self._waiting_since = path, time.monotonic()
+            self._done.add(path)
 
-    def _newest_untried(self) -> str | None:
-        for path in checkpoints.candidates(self._model_dir):
+    def _next_untried(self) -> str | None:
+        paths = checkpoints.candidates(self._model_dir)
+        if self._in_order:
+            paths = sorted(set(paths) - self._done, key=lambda path: (checkpoints.step_in_name(path), path))
+        for path in paths:
             if path == self._current:
                 break
             # One that is still being written or copied gets another try when its files change.

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators import checkpoints, files, tuning
-from estimators.checkpoints import Checkpoint, restoring
+from estimators.checkpoints import Checkpoint, best, restoring
 from estimators.compat import internals
 from estimators.compat.speed.cached_evaluation import CachedEvaluation
 from estimators.console import log
@@ -37,6 +37,8 @@ class Evaluation:
         retries: How often to try a checkpoint again after an InvalidArgumentError. Negative: for ever.
         settings: Whatever else decides the scores, such as the data. If it changes, a checkpoint that has
             been evaluated counts as new.
+        keep_best: The name of a metric. The checkpoint with its best value is copied to `best` in the model
+            directory. Lower is better if the name has `loss`, `error` or `rmse` in it, and otherwise higher.
     """
 
     input_fn: Callable[..., Any]
@@ -45,31 +47,34 @@ class Evaluation:
     hooks: Sequence[tf.train.SessionRunHook] = ()
     retries: int = 0
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    keep_best: str | None = None
 
 
 def evaluate(estimator: Any, evaluation: Evaluation, checkpoint_path: str | None = None) -> dict[str, Any]:
     """Evaluates a checkpoint, by default the newest intact one, and returns the line that it recorded."""
     checkpoint = restoring.choose(estimator, checkpoint_path)
     with contextlib.closing(_Scorer(estimator, evaluation)) as scorer:
-        return scorer.score(checkpoint, _fingerprint(evaluation, checkpoint))
+        line = scorer.score(checkpoint)
+        scorer.keep_if_best(checkpoint, line)
+        return line
 
 
 class Evaluator:
     """Runs some evaluations on one checkpoint after another. Close it when there are no more."""
 
     def __init__(self, estimator: Any, evaluations: Sequence[Evaluation]) -> None:
-        self._estimator = estimator
         self._scorers = [_Scorer(estimator, evaluation) for evaluation in evaluations]
 
     def evaluate_if_new(self, checkpoint: Checkpoint) -> list[dict[str, Any]]:
         """Runs those that the results file lacks for this checkpoint, and returns their lines."""
         lines = []
         for scorer in self._scorers:
-            fingerprint = _fingerprint(scorer.evaluation, checkpoint)
-            if earlier := eval_results.find(self._estimator.model_dir, fingerprint):
-                log.info("Step %d has been evaluated already: %s", checkpoint.step, _scores(earlier))
+            if line := scorer.recorded(checkpoint):
+                log.info("Step %d has been evaluated already: %s", checkpoint.step, _scores(line))
             else:
-                lines.append(scorer.score(checkpoint, fingerprint))
+                line = scorer.score(checkpoint)
+                lines.append(line)
+            scorer.keep_if_best(checkpoint, line)
         return lines
 
     def close(self) -> None:
@@ -82,14 +87,31 @@ class _Scorer:
 
     def __init__(self, estimator: Any, evaluation: Evaluation) -> None:
         self._estimator, self.evaluation = estimator, evaluation
-        self._skipped, self._progress = (
-            bad_records.SkippedRecordsHook(),
-            EvaluationProgressHook(evaluation.steps),
-        )
+        self._skipped = bad_records.SkippedRecordsHook()
+        self._progress = EvaluationProgressHook(evaluation.steps)
         self._cached = CachedEvaluation(estimator, reusable_hooks=(self._skipped, self._progress))
 
-    def score(self, checkpoint: Checkpoint, fingerprint: str) -> dict[str, Any]:
+    def recorded(self, checkpoint: Checkpoint) -> dict[str, Any] | None:
+        """Returns the line that the results file has for this checkpoint's content and these settings."""
+        return eval_results.find(self._estimator.model_dir, _fingerprint(self.evaluation, checkpoint))
+
+    def keep_if_best(self, checkpoint: Checkpoint, line: Mapping[str, Any]) -> None:
+        """Compares with the kept checkpoint, which is evaluated anew if the data or settings have changed."""
+        if not (metric := self.evaluation.keep_best):
+            return
+        folder, kept_line = files.gfile.join(self._estimator.model_dir, best.FOLDER), None
+        if path := best.kept_in(folder):
+            try:
+                kept = checkpoints.peek(path)
+                kept_line = self.recorded(kept) or self.score(kept)
+            except checkpoints.UnreadableCheckpointError as error:
+                log.warning("%s Replacing it.", error)
+        if best.is_better(metric, line, than=kept_line):
+            best.keep(checkpoint, folder)
+
+    def score(self, checkpoint: Checkpoint) -> dict[str, Any]:
         evaluation = self.evaluation
+        fingerprint = _fingerprint(evaluation, checkpoint)  # Now, since the trainer may delete the files.
         title = f"step {checkpoint.step}" + (f" on {evaluation.name}" if evaluation.name else "")
         log.info("Evaluating %s.", title)
         metrics = self._metrics_with_retries(checkpoint)
@@ -133,7 +155,10 @@ class _Scorer:
 
 
 def _fingerprint(evaluation: Evaluation, checkpoint: Checkpoint) -> str:
-    """A step's number is not enough: a run may be rolled back, and an evaluation may read other data."""
+    """Identifies a checkpoint's content together with what it is evaluated on.
+
+    A step's number is not enough: a run may be rolled back, and an evaluation may read other data.
+    """
     asked = json.dumps([evaluation.name, evaluation.steps, evaluation.settings], sort_keys=True, default=str)
     return hashlib.sha256(checkpoints.checksums(checkpoint.path) + asked.encode()).hexdigest()[:16]
 

@@ -25,7 +25,6 @@ from estimators.signals import StopSignals
 if TYPE_CHECKING:
     from estimators.progressive.model import Model, ModelPro
 
-_KEPT_CHECKPOINTS = 5
 _PREFETCHED_BATCHES = 2
 _FIXED_SETTINGS = ("batch",)  # It turns the step into a place in the schedule.
 
@@ -40,7 +39,7 @@ def train(model: "Model", dataset: DataSet) -> int:
             ops = model.model(dataset=dataset, total_steps=total_steps, **model.params)
             model.add_summaries(dataset, ops, **model.params)
             train_step = functools.partial(model.train_step, batches(run.step), ops)
-            _run_session(model, run, _Saver(), ops, train_step, last_step)
+            _run_session(model, run, _Saver(model.options.keep_checkpoint_max), ops, train_step, last_step)
         return run.step
 
 
@@ -125,7 +124,7 @@ def _train_phase(
             **model.params,
         )
         model.add_summaries(dataset, ops, lod, **model.params)
-        saver = _Saver()
+        saver = _Saver(model.options.keep_checkpoint_max)
         if run.checkpoint and stages.stage_of(run.checkpoint) < phase.lod_stop:
             growth = stages.Growth(run.checkpoint, model.stage_scopes(phase.lod_stop - 1))
             if run.lock:
@@ -184,8 +183,8 @@ def _new_graph(model: "Model", step: int) -> Iterator[None]:
 class _Saver(tf.train.Saver):
     restores_every_name = True
 
-    def __init__(self) -> None:
-        super().__init__(max_to_keep=_KEPT_CHECKPOINTS, save_relative_paths=True)
+    def __init__(self, max_to_keep: int) -> None:
+        super().__init__(max_to_keep=max_to_keep, save_relative_paths=True)
 
 
 def _run_session(

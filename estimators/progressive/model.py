@@ -83,16 +83,9 @@ class Model:
         path = os.path.join(train_dir, ARGS_FILE)
         if not files.gfile.exists(path):
             raise UsageError(f"{train_dir} is not a run directory: it has no {ARGS_FILE}. Check the path.")
-        if files.gfile.stat(path).length > _MAX_ARGS_BYTES:
-            raise UsageError(
-                f"{path} is over the limit of {_MAX_ARGS_BYTES >> 20} MiB. Is it the right file?"
-            )
-        try:
-            params = json.loads(files.read_bytes(path))
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path} is not valid JSON: {error}. Mend it.") from None
+        params = files.read_json(path, _MAX_ARGS_BYTES)
         if not isinstance(params, dict):
-            raise UsageError(f"{path} must hold an object of the model's parameters. Mend it.")
+            raise UsageError(f"{path} must hold an object of the model's parameters. Fix it.")
         return params
 
     def experiment_name(self, **params: Any) -> str:

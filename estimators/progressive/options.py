@@ -21,6 +21,7 @@ class TrainOptions:
         log_device_placement: Print the device of every op.
         num_replicas: Parts to cut each batch into, in a model that does so. By default, one for each GPU.
         random_seed: Seeds each graph, offset by the step that it starts from.
+        keep_checkpoint_max: The number of recent checkpoints to keep in each stage; 0 for all.
         settings: Saved beside the checkpoints, with the model's parameters.
     """
 
@@ -33,9 +34,11 @@ class TrainOptions:
     random_seed: int | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     num_replicas: int | None = None
+    keep_checkpoint_max: int = 5
 
     def __post_init__(self) -> None:
-        minimums = {"batch": 1, "total_kimg": 0, "save_kimg": 0, "report_kimg": 0, "save_checkpoints_secs": 0}
+        from_zero = ("total_kimg", "save_kimg", "report_kimg", "save_checkpoints_secs", "keep_checkpoint_max")
+        minimums = {"batch": 1, **dict.fromkeys(from_zero, 0)}
         for name, minimum in minimums.items():
             if getattr(self, name) < minimum:
                 raise UsageError(f"{name} is {getattr(self, name)}; it must be at least {minimum}.")

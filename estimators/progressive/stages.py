@@ -27,6 +27,17 @@ def stage_of(checkpoint: Checkpoint) -> int:
     return int(folder[1])
 
 
+def every_checkpoint(checkpoint_dir: str) -> list[str]:
+    """Returns the checkpoints of all stages, in the order of training. They may be damaged."""
+    folders = filter(None, map(_FOLDER.fullmatch, files.names_in(checkpoint_dir)))
+    found = [
+        (checkpoints.step_in_name(path), int(folder[1]), path)
+        for folder in folders
+        for path in checkpoints.candidates(os.path.join(checkpoint_dir, folder[0]))
+    ]
+    return [path for _, _, path in sorted(found)]
+
+
 def newest_intact(checkpoint_dir: str) -> Checkpoint | None:
     """Returns the readable checkpoint with the highest step; of two, the one that has grown already.
 

@@ -2,10 +2,12 @@
 
 import dataclasses
 
+from estimators.errors import UsageError
 from params.common import (
     EVAL,
     TRAIN,
     TRAIN_AND_EVAL,
+    CheckpointParams,
     ContinuousEvalParams,
     DeviceParams,
     OptionalParams,
@@ -13,11 +15,11 @@ from params.common import (
     ReaderParams,
     ReplicaParams,
 )
-from params.fields import like, setting
+from params.fields import converted, like, setting
 
 
 @dataclasses.dataclass(frozen=True)
-class RunParams(ContinuousEvalParams, ReplicaParams):
+class RunParams(CheckpointParams, ContinuousEvalParams, ReplicaParams):
     pipeline_config_path: str = setting(
         "", "The pipeline.config file, which describes the model, its data and its training.", is_path=True
     )
@@ -51,6 +53,29 @@ class RunParams(ContinuousEvalParams, ReplicaParams):
     )
     skip_bad_records: bool = like(ReaderParams, "skip_bad_records")
     random_seed: int | None = like(ProgramParams, "random_seed")
+    num_eval_steps: int | None = setting(
+        None, "Evaluate on only this many batches. By default, on all the records.", minimum=1
+    )
+    hparams_overrides: str = setting(
+        "", "With load_pretrained=false, the config's fine_tune_checkpoint is not read."
+    )
+
+    def __post_init__(self) -> None:
+        _ = self.load_pretrained  # Refuses a mistake in the text.
+
+    @property
+    def load_pretrained(self) -> bool:
+        """The one hyperparameter that `hparams_overrides` can set."""
+        value = True
+        for pair in filter(str.strip, self.hparams_overrides.split(",")):
+            name, _, text = pair.partition("=")
+            if name.strip() != "load_pretrained":
+                raise UsageError(
+                    f"hparams_overrides has {pair!r}, but its only name is load_pretrained. "
+                    "Change the config with --config_override."
+                )
+            value = converted(bool, text, "load_pretrained")
+        return value
 
 
 @dataclasses.dataclass(frozen=True)

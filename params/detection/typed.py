@@ -17,22 +17,9 @@ import typing
 from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 from estimators.errors import UsageError, did_you_mean
+from params.fields import Bounds
 
 T = TypeVar("T")
-
-
-@dataclasses.dataclass(frozen=True)
-class Bounds:
-    minimum: float = -math.inf
-    maximum: float = math.inf
-    above: float = -math.inf
-
-    def complaint(self, value: float) -> str | None:
-        if value < self.minimum:
-            return f"at least {self.minimum:g}"
-        if value <= self.above:
-            return f"above {self.above:g}"
-        return f"at most {self.maximum:,.0f}" if value > self.maximum else None
 
 
 Count = Annotated[int, Bounds(minimum=1)]

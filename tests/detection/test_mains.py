@@ -116,6 +116,17 @@ def test_an_evaluator_follows_to_the_last_step_and_does_not_repeat_itself(config
     assert [line["name"] for line in model_dirs.eval_lines(model_dir)] == ["validation_data", "training_data"]
 
 
+@pytest.mark.slow
+def test_the_flags_of_older_tutorials_take_effect(config_path, model_dir, capsys):
+    older = ["--hparams_overrides=load_pretrained=false", "--num_eval_steps=1", "--num_train_steps=1"]
+    absent = '--config_override=train_config { fine_tune_checkpoint: "gone.ckpt" }'
+    keeping = ["--mode=train_and_eval", "--keep_best_checkpoint=DetectionBoxes_Precision/mAP"]
+    run(model_tpu_main, config_path, model_dir, *older, absent, *keeping)
+    assert "cover only the first 1 batches" in capsys.readouterr().err
+    assert len([tag for tag in model_dirs.scalars(f"{model_dir}/eval_validation_data") if "Left" in tag]) == 1
+    assert {"pipeline.config", "model.ckpt-1.index"} <= set(os.listdir(f"{model_dir}/best"))
+
+
 def test_no_checkpoint_is_an_error(config_path, model_dir):
     for flag, message in (("--run_once", "no checkpoint"), ("--eval_timeout=0", "No checkpoint appeared")):
         with pytest.raises(UsageError, match=message):

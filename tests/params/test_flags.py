@@ -9,6 +9,7 @@ from bin.common import flags
 from estimators import UsageError, tuning
 from params.inception import InceptionParams
 from tests.detection import tiny
+from tests.released import surface
 from tests.support import processes
 
 
@@ -40,6 +41,40 @@ def test_a_flagfile_that_names_itself_is_refused(tmp_path):
     (tmp_path / "loop").write_text(f"--flagfile={tmp_path}/loop")
     with pytest.raises(UsageError, match="name itself"):
         parse(f"--flagfile={tmp_path}/loop")
+
+
+def test_flagfiles_that_multiply_each_other_are_refused(tmp_path):
+    for level in range(8):
+        (tmp_path / str(level)).write_text(f"--flagfile={tmp_path}/{level + 1}\n" * 1000)
+    (tmp_path / "8").write_text("--width=80")
+    with pytest.raises(UsageError, match="over the limit of 100 files"):
+        parse(f"--flagfile={tmp_path}/0")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("model_main --train_dir=a", "Use --model_dir."),
+        ("model_tpu_main --job-dir=a", "Use --model_dir."),
+        ("model_main --num_clones=2", "Use --num_replicas."),
+        ("inception_main --eval_steps=2", "There is no flag --eval_steps.(?! Did you mean --train)"),
+        ("model_main --pipeline_config_path=a --hparams_overrides=lr=1", "only name is load_pretrained"),
+        ("model_main --pipeline_config_path=a --hparams_overrides=load_pretrained=x", "true or false"),
+    ],
+)
+def test_an_older_flag_gets_advice_that_does_no_harm(command, message):
+    name, *arguments = command.split()
+    with pytest.raises(UsageError, match=message):
+        importlib.import_module(f"bin.{name}").main(arguments)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["inception_main", "l2tl_main", "finetune_main", "estimator_gpus", "model_main", "model_tpu_main"],
+)
+def test_every_program_has_the_flags_for_kept_checkpoints(command):
+    wanted = {"keep_checkpoint_max", "keep_best_checkpoint", "eval_all_checkpoints"}
+    assert wanted <= surface.flags_of(command).keys()
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,19 @@ def test_evaluation_scores_each_image_once(run, tmp_path, capsys):
         assert scores[name] == pytest.approx(np.sqrt(np.mean((images - TEST_IMAGES) ** 2)), abs=0.02)
 
 
+@pytest.mark.slow
+def test_all_checkpoints_are_scored_in_order_and_the_best_is_kept(run, capsys):
+    for path in (run / "tf").glob("stage_2/model.ckpt-[48].*"):
+        path.unlink()
+    (run / "tf/stage_2/checkpoint").unlink()
+    lag_evaluate.main([f"--ckpt={run}", "--eval_all_checkpoints", "--keep_best_checkpoint=rmse"])
+    lines = eval_lines(run)
+    assert [line["global_step"] for line in lines] == [4, 12]
+    assert len(list(run.glob("best/*/*.index"))) == 1
+    lag_evaluate.main([f"--ckpt={run}/best"])
+    assert eval_lines(run)[-1] == min(lines, key=lambda line: line["rmse"])
+
+
 def test_a_directory_laid_out_as_the_original_left_it(data_dir, run, monkeypatch, capsys):
     """It saved no settings, and absolute paths. This one was stopped as its fade began."""
     monkeypatch.setenv("ML_DATA", str(data_dir))

@@ -76,6 +76,10 @@ def make(flags: RunParams, *, trains: bool, evaluates: bool) -> Plan:
         other.check_numbered_like(maps[0].ids_by_text, maps[0].path)
     if trains:
         _warn_of_idle_steps(plan.pipeline.train_config)
+    if evaluates and flags.num_eval_steps:
+        log.warning(
+            "With --num_eval_steps, the scores cover only the first %d batches.", flags.num_eval_steps
+        )
     if not flags.model_dir:
         log.info("No --model_dir is given; using %s.", os.path.abspath(plan.model_dir))
     return plan
@@ -92,7 +96,8 @@ def _check_paths(plan: Plan) -> None:
         pipeline.eval_label_map_path(plan.pipeline)
     # A run that resumes no longer needs the checkpoint that it started from.
     may_resume = "://" in plan.model_dir or os.path.exists(os.path.join(plan.model_dir, "checkpoint"))
-    if plan.trains and not may_resume and (checkpoint := plan.pipeline.train_config.fine_tune_checkpoint):
+    checkpoint = plan.pipeline.train_config.fine_tune_checkpoint
+    if checkpoint and plan.trains and plan.flags.load_pretrained and not may_resume:
         paths.check(checkpoint, "train_config.fine_tune_checkpoint")
 
 

@@ -17,7 +17,7 @@ from estimators import files
 from estimators.console import log
 from estimators.distributed import cluster
 from input_pipelines.detection import checking
-from model_fns.object_detection import model_lib
+from model_fns.object_detection import model_hparams, model_lib
 from params import label_map
 from params.detection import pipeline
 
@@ -45,9 +45,11 @@ class Detection(Program[Any]):
             )
 
     def inherited(self) -> dict[str, Any]:
-        """An edit of the config's batch size wins over the flag of an earlier run."""
+        """Lets an edit of the config's batch size win over the flag of an earlier run."""
         in_config = self.plan.batch_size_in_config
-        return super().inherited() if self.saved.get(_BATCH_SIZE_IN_CONFIG, in_config) == in_config else {}
+        if self.saved.get(_BATCH_SIZE_IN_CONFIG, in_config) != in_config:
+            self.saved = {**self.saved, "train_batch_size": None}
+        return super().inherited()
 
     def merge_settings(self) -> Any:
         settings = super().merge_settings()
@@ -84,6 +86,7 @@ class Detection(Program[Any]):
                 save_checkpoints_secs=settings.save_checkpoints_secs,
                 evaluation_master="",  # The metrics are Python, so they run in this process.
             ),
+            hparams=model_hparams.create_hparams(f"load_pretrained={settings.load_pretrained}"),
             pipeline_config_path=settings.pipeline_config_path,
             config_override=settings.config_override,
             sample_1_of_n_eval_examples=settings.sample_1_of_n_eval_examples,
@@ -143,7 +146,10 @@ class Detection(Program[Any]):
             inputs.append((self.parts["eval_input_fns"][0], validation_name))
         if self.plan.on_training_data:
             inputs.append((self.parts["eval_on_train_input_fn"], training_name))
-        return [model_lib.evaluation_of(fn, name, self.settings.max_eval_retries) for fn, name in inputs]
+        evaluations = [
+            model_lib.evaluation_of(fn, name, self.settings.max_eval_retries) for fn, name in inputs
+        ]
+        return [dataclasses.replace(each, steps=self.settings.num_eval_steps) for each in evaluations]
 
 
 class LocalDetection(Detection):

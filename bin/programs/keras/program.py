@@ -55,7 +55,7 @@ class KerasFinetuning(ImageClassifier[FinetuneFlags]):
             train.shuffle_buffer_size,
             self.flags.skip_bad_records,
         )
-        return self.flags
+        return super().merge_settings()
 
     def prepare(self) -> None:
         super().prepare()
@@ -63,7 +63,10 @@ class KerasFinetuning(ImageClassifier[FinetuneFlags]):
             self.reader.check(split)
 
     def settings_to_save(self) -> dict[str, Any]:
-        return self.resolved.config.to_keys()
+        kept = {
+            name: getattr(self.settings, name) for name in ("keep_checkpoint_max", "keep_best_checkpoint")
+        }
+        return {**self.resolved.config.to_keys(), **kept}
 
     def fixed_settings(self) -> Collection[str]:
         return keras_config.FIXED_KEYS
@@ -76,9 +79,10 @@ class KerasFinetuning(ImageClassifier[FinetuneFlags]):
 
     def make_estimator(self) -> Any:
         resolved, config = self.resolved, self.resolved.config
+        keep = self.settings.keep_checkpoint_max
         run_config = self.run_config(
             save_checkpoints_steps=max(resolved.steps_per_epoch, 1),
-            keep_checkpoint_max=config.train.num_epochs,
+            keep_checkpoint_max=config.train.num_epochs if keep is None else keep,
             save_summary_steps=min(max(resolved.steps_per_epoch, 1), _SUMMARY_STEPS),
         )
         if self.flags.random_seed is not None:

@@ -114,7 +114,6 @@ class L2tl(Program[SharedParams]):
         config = self.run_config(
             master=settings.master or None,
             save_checkpoints_steps=settings.save_checkpoints_steps,
-            keep_checkpoint_max=settings.keep_checkpoint_max,
             log_step_count_steps=settings.log_step_count_steps,
             tpu_config=tf.estimator.tpu.TPUConfig(
                 # TPUEstimator divides log_step_count_steps by this, even where a run is one step.

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from estimators import checkpoints, files
-from estimators.checkpoints import saved_settings
+from estimators.checkpoints import best, saved_settings
 from estimators.console import log
 from estimators.errors import UsageError
 from estimators.progressive import DataSet, EvalSessionPro, TrainPhase, stages
@@ -28,6 +28,7 @@ _OPTIONS = (
     "log_device_placement",
     "random_seed",
 )
+_KEEP = "keep_checkpoint_max"
 _MEMTEST_STEPS = 3
 _FOLDERS_ABOVE_A_CHECKPOINT = 3  # <run>/tf/stage_N/model.ckpt-M
 
@@ -51,7 +52,18 @@ def train(settings: LagMainParams, given: Collection[str]) -> None:
     print(model.train_dir, flush=True)
     # With these, evaluation finds the data again, and can read any folder as this data was read.
     saved = {**dataclasses.asdict(images), "image_size": dataset.height, "grey": dataset.colors == 1}
+    saved[_KEEP] = options[_KEEP] = (
+        settings.keep_checkpoint_max if _KEEP in given else _kept_before(model, settings)
+    )
     model.train(dataset, model.schedule(settings.total_kimg), settings=saved, **options)
+
+
+def _kept_before(model: LAG, settings: LagMainParams) -> int:
+    """Returns the run's own `keep_checkpoint_max`, so that a resume without the flag deletes no more."""
+    saved = {}
+    if paths := stages.every_checkpoint(model.checkpoint_dir):
+        saved = saved_settings.load_settings(os.path.dirname(paths[-1]))
+    return checked(LagMainParams, {_KEEP: saved.get(_KEEP, settings.keep_checkpoint_max)})[_KEEP]
 
 
 def _refuse_namesake(model: LAG, folder: str) -> None:
@@ -113,14 +125,17 @@ def _try_last_phases(
 
 
 def open_trained(settings: LagEvalParams) -> tuple[LAG, DataSet, EvalSessionPro]:
-    run_dir, inside = _locate(settings.ckpt)
+    run_dir, inside = locate(settings.ckpt)
     model = LAG.load(run_dir)
-    checkpoint = stages.resolve(model.checkpoint_dir, None if inside == model.checkpoint_dir else inside)
+    if inside in (model.checkpoint_dir, os.path.join(run_dir, best.FOLDER)):  # These hold stage folders.
+        checkpoint = stages.resolve(inside, None)
+    else:
+        checkpoint = stages.resolve(model.checkpoint_dir, inside)
     dataset = image_sets.open_set(_images_of(settings, run_dir, checkpoint), for_training=False)
     return model, dataset, model.eval_mode(dataset, checkpoint.path)
 
 
-def _locate(ckpt: str) -> tuple[str, str | None]:
+def locate(ckpt: str) -> tuple[str, str | None]:
     """Returns the run directory, and the path in it if `ckpt` names one."""
     location = os.path.abspath(ckpt) if files.is_local(ckpt) else ckpt.rstrip("/")
     folder = location
@@ -130,7 +145,7 @@ def _locate(ckpt: str) -> tuple[str, str | None]:
         folder = os.path.dirname(folder)
     raise UsageError(
         f"ckpt is {ckpt}, which is not a run directory, nor in one: there is no {ARGS_FILE}. "
-        "Give the path that bin.lag_main printed, <train_dir>/<data>/<downscaler><scale>X/LAG_..."
+        "Give the path that lag_main printed, <train_dir>/<data>/<downscaler><scale>X/LAG_..."
     )
 
 
