@@ -21,7 +21,8 @@ _FIRST_TO_NEED_NUMPY_2 = (2, 22)
 # In order: (what the patch brings back, the module of this package whose `repair` does it).
 _REPAIRS = (
     ("tf.keras as Keras 2", "required.legacy_keras"),
-    ("the names that tf-slim imports", "required.slim_names"),
+    ("slim's batch norm", "required.slim_batch_norm"),
+    ("the moved names of tensorflow.python", "required.moved_names"),
     ("the threads of slim's training loop", "required.supervisor_threads"),
     ("distribute.estimator_training", "required.estimator_training"),
     ("tpu.session_support", "required.session_support"),

@@ -11,7 +11,7 @@ import tf_slim as slim
 import estimators
 from estimators import compat
 from estimators.compat import patches
-from estimators.compat.required import slim_names
+from estimators.compat.required import moved_names
 from tests.support import processes
 
 v1 = tf.compat.v1
@@ -88,8 +88,8 @@ def test_a_tensorflow_that_cannot_run_on_numpy_1_is_named_with_the_way_out(monke
 
 def test_a_repair_that_does_not_fit_is_named(monkeypatch):
     monkeypatch.setattr(compat, "_done", set())
-    monkeypatch.setitem(slim_names._MOVED, "ops.no_such_module", ("cond",))
-    with pytest.raises(estimators.RepairError, match=r"names that tf-slim imports.*no_such_module"):
+    monkeypatch.setitem(moved_names._PUBLIC, "ops.no_such_module", "cond")
+    with pytest.raises(estimators.RepairError, match=r"moved names.*no_such_module"):
         estimators.install()
 
 
