@@ -10,11 +10,15 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from tensorflow.python.autograph.core import config as autograph_config
+
 from estimators.compat import patches
-from estimators.compat.contrib.table import ADVICE, ASSEMBLED, EVERYTHING, MOVED, NOT_SUPPLIED, Source
+from estimators.compat.contrib.advice import ADVICE
+from estimators.compat.contrib.table import ASSEMBLED, EVERYTHING, MOVED, NOT_SUPPLIED, WRITTEN_HERE, Source
 from estimators.errors import did_you_mean
 
 _ROOT = "tensorflow."
+_WHOLLY_OURS = ("contrib", "examples")  # No module below these comes from TensorFlow's own files.
 
 
 class NotSuppliedError(ImportError):
@@ -29,6 +33,9 @@ def repair() -> None:
     for name, root in patches.api_roots().items():
         if name.endswith(".v1"):
             patches.replace(root, "contrib", contrib, group="required", reason=why, create=True)
+    # Layers have AutoGraph rewrite their `call` unless it is TensorFlow's own. Ours gain nothing from that.
+    rules = (autograph_config.DoNotConvert(WRITTEN_HERE), *autograph_config.CONVERSION_RULES)
+    patches.replace(autograph_config, "CONVERSION_RULES", rules, group="required", reason=why)
 
 
 def _under(key: str, prefix: str) -> bool:
@@ -114,12 +121,13 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if not name.startswith(_ROOT):
             return None
         key = name.removeprefix(_ROOT)
+        is_ours = key.partition(".")[0] in _WHOLLY_OURS
         if home := _new_home(key):
             exists = home in sys.modules or importlib.util.find_spec(home)
-            if exists or not _under(key, "contrib"):
+            if exists or not is_ours:
                 return ModuleSpec(name, self, is_package=True) if exists else None
             raise NotSuppliedError(_not_supplied(key, ()), name=name)
-        if not _under(key, "contrib"):
+        if not is_ours:
             return None
         if key in ASSEMBLED or _children(key) or isinstance(self._member_of_parent(name), ModuleType):
             return ModuleSpec(name, self, is_package=True)

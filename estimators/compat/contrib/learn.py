@@ -1,10 +1,23 @@
-"""`tf.contrib.learn.RunConfig`, for programs that hand one to a core Estimator."""
+"""`tf.contrib.learn`'s `RunConfig` and `ModeKeys`, for programs that use them with a core Estimator."""
 
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 _DEFAULT_SECS = 0  # Stands for 600 s, unless steps are given.
+
+
+class ModeKeys(tf.estimator.ModeKeys):
+    """Estimator's modes, and the older name of PREDICT."""
+
+    INFER = tf.estimator.ModeKeys.PREDICT
+
+    @classmethod
+    def validate(cls, key: str) -> None:
+        if key not in (cls.TRAIN, cls.EVAL, cls.INFER):
+            raise ValueError(
+                f"The mode is {key!r}, but must be {cls.TRAIN!r}, {cls.EVAL!r} or {cls.INFER!r}."
+            )
 
 
 class RunConfig(tf.estimator.RunConfig):

@@ -1,4 +1,4 @@
-"""What each name under `tensorflow.contrib`, and each removed private module, stands for.
+"""What each name under `tensorflow.contrib` and `.examples`, and each removed module, stands for.
 
 Only text is here, so nothing loads until it is used. Keys are relative to `tensorflow`.
 """
@@ -55,6 +55,12 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
             "viterbi_decode",
         ),
     ),
+    "contrib.cudnn_rnn": (
+        _ours(
+            "cudnn_rnn",
+            "CudnnCompatibleGRUCell CudnnCompatibleLSTMCell CudnnGRU CudnnLSTM CudnnRNNRelu CudnnRNNTanh",
+        ),
+    ),
     "contrib.data": (
         *_all_of(f"{_V1}.data.experimental"),
         _ours("data", "batch_and_drop_remainder padded_batch_and_drop_remainder sloppy_interleave"),
@@ -70,12 +76,14 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         Source(f"{_PYTHON}.distribute.distribute_config", "DistributeConfig"),
         _ours("distribute", "CollectiveAllReduceStrategy MirroredStrategy ParameterServerStrategy"),
     ),
+    "contrib.distributions": _all_of(f"{_V1}.distributions"),
     "contrib.estimator": (
         *_all_of(f"{_V1}.estimator.experimental"),
         Source(f"{_V1}.estimator", "add_metrics"),
         Source(f"{_ESTIMATOR}.early_stopping", "read_eval_metrics"),
         Source(f"{_ESTIMATOR}.canned.saved_model_estimator", "SavedModelEstimator"),
         _ours("optimizer_wrappers", "clip_gradients_by_norm"),
+        _ours("towers", "TowerOptimizer replicate_model_fn"),
     ),
     "contrib.framework": (
         # In this order, because `variables` has the file `arg_scope` under the function's name.
@@ -90,6 +98,7 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         Source(f"{_PYTHON}.util", "nest"),
         Source(f"{_PYTHON}.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
         _ours("framework", "init_from_checkpoint list_variables load_checkpoint load_variable"),
+        _ours("shape_checks", "with_same_shape with_shape"),
     ),
     "contrib.image": (
         _ours(
@@ -97,10 +106,36 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
             "angles_to_projective_transforms rotate transform translate "
             "translations_to_projective_transforms",
         ),
+        _ours("matching", "bipartite_match"),
     ),
     "contrib.keras": _all_of(f"{_V1}.keras"),
-    "contrib.layers": _all_of("tf_slim.layers"),
-    "contrib.learn": (Source(f"{_V1}.estimator", "ModeKeys"), _ours("learn", "RunConfig")),
+    "contrib.layers": (
+        *_all_of("tf_slim.layers"),
+        _ours("embeddings", "embed_sequence embedding_lookup_unique"),
+    ),
+    "contrib.learn": (
+        _ours("learn", "ModeKeys RunConfig"),
+        _ours("experiment", "Experiment ExportStrategy make_export_strategy"),
+    ),
+    "contrib.learn.datasets": (_ours("mnist", "load_dataset"),),
+    "contrib.learn.datasets.base": (
+        _ours("datasets", "Dataset Datasets load_csv_with_header load_csv_without_header maybe_download"),
+    ),
+    "contrib.learn.datasets.mnist": (
+        _ours("mnist", "DataSet dense_to_one_hot extract_images extract_labels load_mnist read_data_sets"),
+    ),
+    "contrib.learn.learn_runner": (_ours("experiment", "run"),),
+    "contrib.learn.preprocessing": (
+        _ours("vocabulary", "CategoricalVocabulary VocabularyProcessor tokenizer"),
+    ),
+    "contrib.legacy_seq2seq": (
+        _ours(
+            "legacy_seq2seq",
+            "attention_decoder basic_rnn_seq2seq embedding_attention_decoder embedding_attention_seq2seq "
+            "embedding_rnn_decoder embedding_rnn_seq2seq embedding_tied_rnn_seq2seq model_with_buckets "
+            "one2many_rnn_seq2seq rnn_decoder sequence_loss sequence_loss_by_example tied_rnn_seq2seq",
+        ),
+    ),
     "contrib.lookup": (
         Source(
             f"{_PYTHON}.ops.lookup_ops",
@@ -116,6 +151,7 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         ),
     ),
     "contrib.losses": _all_of("tf_slim.losses"),
+    "contrib.memory_stats": (_ours("profiling", "BytesInUse MaxBytesInUse"),),
     "contrib.metrics": (
         *_all_of("tf_slim.metrics"),
         Source(_V1, "confusion_matrix"),
@@ -124,14 +160,61 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
     "contrib.opt": (
         _ours("optimizers", "AdamWOptimizer LARSOptimizer"),
         _ours("optimizer_wrappers", "MovingAverageOptimizer"),
+        _ours("scipy_optimizer", "ExternalOptimizerInterface ScipyOptimizerInterface"),
     ),
     "contrib.predictor": (_ours("predictor", "from_saved_model"),),
     "contrib.rnn": (
         *_all_of(f"{_V1}.nn.rnn_cell"),
         Source(f"{_V1}.nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
-        _ours("rnn", "FusedRNNCellAdaptor LSTMBlockCell LSTMBlockFusedCell TimeReversedFusedRNN"),
+        Source(
+            f"{_PYTHON}.ops.rnn",
+            "best_effort_input_batch_size=_best_effort_input_batch_size "
+            "transpose_batch_time=_transpose_batch_time",
+        ),
+        _ours("rnn.base", "LayerRNNCell"),
+        _ours(
+            "rnn.block",
+            "FusedRNNCell FusedRNNCellAdaptor LSTMBlockCell LSTMBlockFusedCell LSTMBlockWrapper "
+            "TimeReversedFusedRNN",
+        ),
+        _ours("rnn.frequency_cells", "BidirectionalGridLSTMCell GridLSTMCell TimeFreqLSTMCell"),
+        _ours("rnn.gated_cells", "GRUBlockCell GRUBlockCellV2 IntersectionRNNCell SRUCell UGRNNCell"),
+        _ours("rnn.independent_cells", "IndRNNCell IndyGRUCell IndyLSTMCell"),
+        _ours(
+            "rnn.lstm_cells",
+            "Conv1DLSTMCell Conv2DLSTMCell Conv3DLSTMCell ConvLSTMCell CoupledInputForgetGateLSTMCell "
+            "GLSTMCell LayerNormBasicLSTMCell NASCell PhasedLSTMCell",
+        ),
+        _ours("rnn.stacks", "stack_bidirectional_dynamic_rnn stack_bidirectional_rnn"),
+        _ours(
+            "rnn.wrappers",
+            "AttentionCellWrapper CompiledWrapper EmbeddingWrapper HighwayWrapper InputProjectionWrapper "
+            "OutputProjectionWrapper",
+        ),
     ),
+    "contrib.seq2seq": (
+        _ours(
+            "seq2seq.attention",
+            "AttentionMechanism BahdanauAttention BahdanauMonotonicAttention LuongAttention "
+            "LuongMonotonicAttention hardmax monotonic_attention safe_cumprod",
+        ),
+        _ours("seq2seq.attention_wrapper", "AttentionWrapper AttentionWrapperState"),
+        _ours(
+            "seq2seq.beam_search",
+            "BeamSearchDecoder BeamSearchDecoderOutput BeamSearchDecoderState FinalBeamSearchDecoderOutput "
+            "gather_tree tile_batch",
+        ),
+        _ours("seq2seq.decoder", "BasicDecoder BasicDecoderOutput Decoder dynamic_decode"),
+        _ours(
+            "seq2seq.helpers",
+            "CustomHelper GreedyEmbeddingHelper Helper InferenceHelper SampleEmbeddingHelper "
+            "ScheduledEmbeddingTrainingHelper ScheduledOutputTrainingHelper TrainingHelper",
+        ),
+        _ours("seq2seq.loss", "sequence_loss"),
+    ),
+    "contrib.signal": _all_of(f"{_V1}.signal"),
     "contrib.slim": _all_of("tf_slim"),
+    "contrib.staging": (Source(f"{_PYTHON}.ops.data_flow_ops", "StagingArea"),),
     "contrib.stateless": (
         Source(
             f"{_V1}.random",
@@ -150,6 +233,14 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
             "should_record_summaries=_legacy_contrib_should_record_summaries",
         ),
     ),
+    "contrib.tfprof.model_analyzer": (
+        _ours(
+            "profiling",
+            "FLOAT_OPS_OPTIONS PRINT_ALL_TIMING_MEMORY TRAINABLE_VARS_PARAMS_STAT_OPTIONS "
+            "advise print_model_analysis",
+        ),
+    ),
+    "contrib.tfprof.tfprof_logger": (Source(f"{_V1}.profiler", "write_op_log"),),
     "contrib.tpu": (
         Source(
             f"{_V1}.estimator.tpu", "InputPipelineConfig RunConfig TPUConfig TPUEstimator TPUEstimatorSpec"
@@ -175,6 +266,11 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         *_all_of("tf_slim.training.training", "tf_slim.training.evaluation"),
         Source(f"{_V1}.train", "checkpoints_iterator"),
         _ours("hparams", "HParams parse_values"),
+        _ours("bucketing", "bucket bucket_by_sequence_length"),
+    ),
+    "contrib.util": (
+        Source(_V1, "make_ndarray make_tensor_proto constant_value=get_static_value"),
+        Source(f"{_PYTHON}.framework.meta_graph", "ops_used_by_graph_def stripped_op_list_for_graph"),
     ),
 }
 
@@ -188,39 +284,93 @@ _TPU_FILES_IN_ESTIMATOR = "error_handling tpu_config tpu_context tpu_estimator u
 _FILES = {
     "cluster_resolver": "python.training.cluster_resolver python.training.tpu_cluster_resolver",
     "crf": "python.ops.crf",
+    "cudnn_rnn": "python.layers python.layers.cudnn_rnn python.ops.cudnn_rnn_ops",
     "data": "python.ops.batching python.ops.error_ops python.ops.grouping python.ops.interleave_ops "
     "python.ops.prefetching_ops python.ops.readers python.ops.shuffle_ops",
-    "framework": "python.ops python.ops.arg_scope python.ops.variables python.framework.checkpoint_utils",
+    "framework": "python.ops python.ops.arg_scope python.ops.variables python.framework.checkpoint_utils "
+    "python.framework.tensor_util",
     "image": "python.ops.image_ops",
-    "learn": "python.learn python.learn.estimators.run_config",
+    "learn": "python.learn python.learn.estimators.model_fn python.learn.estimators.run_config "
+    "python.learn.experiment python.learn.export_strategy utils.saved_model_export_utils",
+    "learn.preprocessing": "categorical_vocabulary text",
+    "legacy_seq2seq": "python.ops.seq2seq",
     "lookup": "lookup_ops",
     "losses": "python.losses.loss_ops",
     "metrics": "python.ops.metric_ops",
-    "opt": "python.training.lars_optimizer python.training.moving_average_optimizer "
-    "python.training.weight_decay_optimizers",
+    "opt": "python.training.external_optimizer python.training.lars_optimizer "
+    "python.training.moving_average_optimizer python.training.weight_decay_optimizers",
     "predictor": "predictor_factories",
-    "rnn": "python.ops.fused_rnn_cell python.ops.lstm_ops",
+    "rnn": "python.ops.core_rnn_cell python.ops.fused_rnn_cell python.ops.gru_ops python.ops.lstm_ops "
+    "python.ops.rnn python.ops.rnn_cell",
+    "seq2seq": "python.ops.attention_wrapper python.ops.basic_decoder python.ops.beam_search_decoder "
+    "python.ops.beam_search_ops python.ops.decoder python.ops.helper python.ops.loss",
     "summary": "summary",
-    "training": "python.training.evaluation python.training.hparam python.training.training",
+    "training": "python.training.bucket_ops python.training.evaluation python.training.hparam "
+    "python.training.training",
 }
 
-ASSEMBLED: Mapping[str, tuple[Source, ...]] = {
+# What those files have besides: the internals that programs import, to subclass or to copy a class.
+_INTERNALS: Mapping[str, tuple[Source, ...]] = {
+    "cudnn_rnn": (
+        _ours("cudnn_rnn", "CUDNN_INPUT_LINEAR_MODE CUDNN_RNN_BIDIRECTION CUDNN_RNN_UNIDIRECTION"),
+    ),
+    "legacy_seq2seq": (
+        _ours("legacy_seq2seq", "_extract_argmax_and_embed=greedy_feedback"),
+        _ours("sequence_math", "Linear"),
+    ),
+    "rnn": (_ours("sequence_math", "_Linear=Linear _linear=linear"),),
+    "seq2seq": (
+        Source(f"{_PYTHON}.ops.rnn", "_transpose_batch_time"),
+        Source(f"{_PYTHON}.ops.rnn_cell_impl", "_zero_state_tensors"),
+        _ours(
+            "seq2seq.attention",
+            "_BaseAttentionMechanism=BaseAttention _BaseMonotonicAttentionMechanism=BaseMonotonicAttention "
+            "_luong_score=multiplicative_scores _maybe_mask_score=masked_scores "
+            "_monotonic_probability_fn=monotonic_alignments _prepare_memory=masked_memory",
+        ),
+        _ours("seq2seq.attention_wrapper", "_compute_attention=attend"),
+        _ours("seq2seq.beam_search", "gather_tree_from_array"),
+        _ours("seq2seq.decoder", "_create_zero_outputs=zero_outputs"),
+        _ours("seq2seq.helpers", "_unstack_ta=as_tensor_array categorical_sample"),
+        _ours("sequence_math", "_bahdanau_score=additive_scores"),
+    ),
+}
+
+_MODULES_AND_FILES: Mapping[str, tuple[Source, ...]] = {
     **PUBLIC,
     **{
-        f"contrib.{module}.{file}": PUBLIC[f"contrib.{module}"]
+        f"contrib.{module}.{file}": (*PUBLIC[f"contrib.{module}"], *_INTERNALS.get(module, ()))
         for module, files in _FILES.items()
         for file in files.split()
     },
+}
+
+ASSEMBLED: Mapping[str, tuple[Source, ...]] = {
+    **_MODULES_AND_FILES,
+    # The parts of `learn` were two folders further down, and its pickles name that path.
+    **{
+        key.replace("learn", "learn.python.learn", 1): sources
+        for key, sources in _MODULES_AND_FILES.items()
+        if key.startswith("contrib.learn.") and not key.startswith("contrib.learn.python")
+    },
+    "examples.tutorials.mnist.input_data": (_ours("mnist", "read_data_sets"),),
     "contrib.tpu.python.tpu.tpu": _all_of(f"{_PYTHON}.tpu.tpu", f"{_PYTHON}.tpu.tpu_replication"),
 }
 
-# Modules that live on elsewhere, with everything below them.
+# Modules that live on elsewhere, with everything below them. The first match applies.
 MOVED: Mapping[str, str] = {
+    "contrib.framework.python.ops.audio_ops": f"{_PYTHON}.ops.gen_audio_ops",
     "contrib.layers.python.layers": "tf_slim.layers",
     "contrib.slim.nets": "tf_slim.nets",
     "contrib.slim.python.slim": "tf_slim",
+    "contrib.tensorboard.plugins.projector": "tensorboard.plugins.projector",
     "contrib.tpu.python.ops.tpu_ops": f"{_PYTHON}.tpu.ops.tpu_ops",
     "python.estimator": _ESTIMATOR,
+    "python.training.gen_training_ops": f"{_PYTHON}.ops.gen_training_ops",
+    "python.training.tracking.tracking": f"{_PYTHON}.trackable.autotrackable",
+    "python.training.tracking.util": f"{_PYTHON}.checkpoint.checkpoint",
+    "python.training.tracking": f"{_PYTHON}.trackable",
+    "python.training.training_ops": f"{_PYTHON}.ops.gen_training_ops",
     **{
         f"contrib.tpu.python.tpu.{file}": f"{_PYTHON}.tpu.{file}" for file in _TPU_FILES_IN_TENSORFLOW.split()
     },
@@ -232,31 +382,4 @@ MOVED: Mapping[str, str] = {
             ("async_checkpoint", f"{WRITTEN_HERE}.async_checkpoint"),
         )
     },
-}
-
-_USE_ESTIMATOR = "Use tf.contrib.tpu.TPUEstimator."
-
-# What to use in place of a name that we lack. The longest matching prefix applies.
-ADVICE: Mapping[str, str] = {
-    "contrib": "Look for it under tf.compat.v1, or copy it from TensorFlow 1.15 into your project.",
-    "contrib.cloud": "Export the data to TFRecords, or read it with tensorflow-io.",
-    "contrib.cudnn_rnn": "Use tf.keras.layers.LSTM or GRU, which run cuDNN on a GPU.",
-    "contrib.data": "Use the method of tf.data.Dataset that does the same.",
-    "contrib.distribute": "Use tf.distribute.",
-    "contrib.distribute.TPUStrategy": _USE_ESTIMATOR,
-    "contrib.distribute.initialize_tpu_system": _USE_ESTIMATOR,
-    "contrib.distributions": "Use tf.distributions, or tensorflow-probability.",
-    "contrib.eager": "Use TF2's own eager mode, outside the runner.",
-    "contrib.estimator": "Use tf.estimator. For several devices, use RunConfig(train_distribute=...).",
-    "contrib.image": "Use tf.image, or tf.contrib.image.transform.",
-    "contrib.layers": "For feature columns use tf.feature_column; for embeddings, tf.nn.embedding_lookup.",
-    "contrib.learn": "Use tf.estimator; for data sets, tf.keras.datasets.",
-    "contrib.opt": "Use an optimizer from tf.train or tf.keras.optimizers.",
-    "contrib.predictor": "Export the model, and use tf.contrib.predictor.from_saved_model.",
-    "contrib.quantize": "Use tensorflow-model-optimization, or the TFLite converter's quantization.",
-    "contrib.rnn": "Use a cell from tf.nn.rnn_cell, with tf.nn.dynamic_rnn or bidirectional_dynamic_rnn.",
-    "contrib.seq2seq": "Write the decoder with tf.nn.raw_rnn, or copy the module from TensorFlow 1.15.",
-    "contrib.signal": "Use tf.signal.",
-    "contrib.tensorrt": "Convert an exported SavedModel with TensorRT's own tools.",
-    "contrib.tpu": _USE_ESTIMATOR,
 }

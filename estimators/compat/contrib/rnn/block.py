@@ -3,9 +3,12 @@
 A fused cell takes a whole sequence: a tensor [time, batch, depth], or a list of [batch, depth].
 """
 
+import abc
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+
+from estimators.compat.contrib.sequence_math import depth_of
 
 _State = tf.nn.rnn_cell.LSTMStateTuple
 _PEEPHOLES = ("w_i_diag", "w_f_diag", "w_o_diag")
@@ -26,9 +29,7 @@ class _BlockLSTM(tf.layers.Layer):
         }
 
     def build(self, input_shape: tf.TensorShape) -> None:
-        depth = tf.TensorShape(input_shape).as_list()[-1]
-        if depth is None:
-            raise ValueError(f"The inputs' last dimension must be known, but their shape is {input_shape}.")
+        depth = depth_of(input_shape)
         self._kernel = self.add_weight("kernel", [depth + self.num_units, 4 * self.num_units])
         self._bias = self.add_weight("bias", [4 * self.num_units], initializer=tf.zeros_initializer())
         names = _PEEPHOLES if self._options["use_peephole"] else ()
@@ -86,8 +87,39 @@ class LSTMBlockCell(_BlockLSTM, tf.nn.rnn_cell.RNNCell):
         return outputs[0], _State(cells[0], outputs[0])
 
 
-class LSTMBlockFusedCell(_BlockLSTM):
-    """A whole sequence in one op. Outputs are 0 past each length, and the state is the one at that length."""
+class LSTMBlockWrapper(tf.layers.Layer):
+    """The base of fused LSTMs. Outputs are 0 past each length, and the state is the one at that length.
+
+    A subclass has `num_units`, and a `_call_cell` that returns every step's cell state and output.
+    """
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        is_list = isinstance(inputs, list)
+        outputs, state = super().__call__(tf.stack(inputs) if is_list else inputs, *args, **kwargs)
+        return tf.unstack(outputs) if is_list else outputs, state
+
+    def call(
+        self, inputs: tf.Tensor, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None
+    ) -> tuple[tf.Tensor, Any]:
+        time, batch = tf.shape(inputs)[0], tf.shape(inputs)[1]
+        if initial_state is None:
+            initial_state = [tf.zeros([batch, self.num_units], dtype or inputs.dtype)] * 2
+        lengths = None if sequence_length is None else tf.cast(sequence_length, tf.int32)
+        cells, outputs = self._call_cell(inputs, *initial_state, dtype or inputs.dtype, lengths)
+        if lengths is None:
+            return outputs, _State(cells[-1], outputs[-1])
+
+        ends = tf.stack([lengths, tf.range(batch)], axis=1)
+        final = [
+            tf.gather_nd(tf.concat([tf.expand_dims(first, 0), later], 0), ends)
+            for first, later in zip(initial_state, (cells, outputs), strict=True)
+        ]
+        is_real = tf.transpose(tf.sequence_mask(lengths, time, outputs.dtype))
+        return outputs * is_real[:, :, None], _State(*final)
+
+
+class LSTMBlockFusedCell(_BlockLSTM, LSTMBlockWrapper):
+    """A whole sequence in one op."""
 
     def __init__(
         self,
@@ -103,33 +135,34 @@ class LSTMBlockFusedCell(_BlockLSTM):
             num_units, forget_bias, cell_clip, use_peephole, _reuse=reuse, dtype=dtype, name=name
         )
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        is_list = isinstance(inputs, list)
-        outputs, state = super().__call__(tf.stack(inputs) if is_list else inputs, *args, **kwargs)
-        return tf.unstack(outputs) if is_list else outputs, state
-
-    def call(
-        self, inputs: tf.Tensor, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None
-    ) -> tuple[tf.Tensor, Any]:
-        time, batch = tf.shape(inputs)[0], tf.shape(inputs)[1]
-        if initial_state is None:
-            initial_state = [tf.zeros([batch, self.num_units], dtype or inputs.dtype)] * 2
-        if sequence_length is None:
-            cells, outputs = self._run(inputs, initial_state, time)
-            return outputs, _State(cells[-1], outputs[-1])
-
-        lengths = tf.cast(sequence_length, tf.int32)
-        cells, outputs = self._run(inputs, initial_state, tf.reduce_max(lengths))
-        ends = tf.stack([lengths, tf.range(batch)], axis=1)
-        final = [
-            tf.gather_nd(tf.concat([tf.expand_dims(first, 0), later], 0), ends)
-            for first, later in zip(initial_state, (cells, outputs), strict=True)
-        ]
-        is_real = tf.transpose(tf.sequence_mask(lengths, time, outputs.dtype))
-        return outputs * is_real[:, :, None], _State(*final)
+    def _call_cell(
+        self,
+        inputs: tf.Tensor,
+        initial_cell_state: Any,
+        initial_output: Any,
+        dtype: Any,
+        sequence_length: Any,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        steps = tf.shape(inputs)[0] if sequence_length is None else tf.reduce_max(sequence_length)
+        return self._run(inputs, (initial_cell_state, initial_output), steps)
 
 
-class TimeReversedFusedRNN:
+class FusedRNNCell(abc.ABC):
+    """The interface of a cell that takes a whole sequence."""
+
+    @abc.abstractmethod
+    def __call__(
+        self,
+        inputs: Any,
+        initial_state: Any = None,
+        dtype: Any = None,
+        sequence_length: Any = None,
+        scope: Any = None,
+    ) -> tuple[Any, Any]:
+        """Returns the outputs, in the form of the inputs, and the final state."""
+
+
+class TimeReversedFusedRNN(FusedRNNCell):
     """Runs a fused cell from each sequence's end to its start."""
 
     def __init__(self, cell: Any) -> None:
@@ -160,7 +193,7 @@ class TimeReversedFusedRNN:
         return reverse(outputs), state
 
 
-class FusedRNNCellAdaptor:
+class FusedRNNCellAdaptor(FusedRNNCell):
     """Gives an ordinary cell the interface of a fused one."""
 
     def __init__(self, cell: Any, use_dynamic_rnn: bool = False) -> None:

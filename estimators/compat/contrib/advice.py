@@ -1,0 +1,32 @@
+"""What to use in place of a name that is not supplied."""
+
+from collections.abc import Mapping
+
+_USE_ESTIMATOR = "Use tf.contrib.tpu.TPUEstimator."
+
+# Keys are relative to `tensorflow`. The longest matching prefix applies.
+ADVICE: Mapping[str, str] = {
+    "contrib": "docs/contrib.md lists what is supplied.",
+    "contrib.cloud": "Export the data to TFRecords, or read it with tensorflow-io.",
+    "contrib.cudnn_rnn": "Use the layers, such as CudnnLSTM, whose variables a plain Saver stores.",
+    "contrib.data": "Use the method of tf.data.Dataset that does the same.",
+    "contrib.distribute": "Use tf.distribute.",
+    "contrib.distribute.TPUStrategy": _USE_ESTIMATOR,
+    "contrib.distribute.initialize_tpu_system": _USE_ESTIMATOR,
+    "contrib.distributions": "Only the classes of tf.distributions are.",
+    "contrib.eager": "Use TF2's own eager mode, outside the runner.",
+    "contrib.estimator": "Use tf.estimator. For several devices, use RunConfig(train_distribute=...).",
+    "contrib.image": "Use tf.image, or tf.contrib.image.transform.",
+    "contrib.layers": "For feature columns use tf.feature_column; for embeddings, tf.nn.embedding_lookup.",
+    "contrib.learn": "Use tf.estimator.",
+    "contrib.learn.datasets": "Only MNIST and the CSV readers are.",
+    "contrib.learn.preprocessing": "Only VocabularyProcessor and its parts are.",
+    "contrib.opt": "Use an optimizer from tf.train or tf.keras.optimizers.",
+    "contrib.predictor": "Export the model, and use tf.contrib.predictor.from_saved_model.",
+    "contrib.quantize": "Use tensorflow-model-optimization, or the TFLite converter's quantization.",
+    "contrib.rnn": "All the public names of TensorFlow 1.15's module are.",
+    "contrib.seq2seq": "All the public names of TensorFlow 1.15's module are.",
+    "contrib.tensorrt": "Convert an exported SavedModel with TensorRT's own tools.",
+    "contrib.tpu": _USE_ESTIMATOR,
+    "examples": "Only tensorflow.examples.tutorials.mnist.input_data is.",
+}
