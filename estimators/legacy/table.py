@@ -8,7 +8,7 @@ _LIBRARIES = "estimators.legacy.libraries"
 _SPARSE = "scipy.sparse.linalg"
 
 # Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
-WITH_TENSORFLOW: tuple[str, ...] = ()
+WITH_TENSORFLOW: tuple[str, ...] = ("estimators.compat.tf1_core",)
 
 # Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
 AFTER_IMPORT: dict[str, str] = {
