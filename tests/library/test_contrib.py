@@ -1,9 +1,7 @@
-"""`tf.contrib`: every form of import, the documented coverage, and the numbers of TensorFlow 1.15.5."""
+"""`tf.contrib`: every form of import, the documented coverage, and what has no golden value."""
 
 import importlib
 import itertools
-import json
-import pathlib
 import re
 import threading
 
@@ -19,31 +17,6 @@ from estimators.compat.contrib import table
 from tests.support import processes
 from tests.support.model_dirs import checkpoint_steps
 
-HERE = pathlib.Path(__file__).parent
-GOLDEN = json.loads((HERE.parent / "golden" / "contrib.json").read_text())
-
-
-@pytest.fixture(scope="module")
-def values():
-    result = processes.python("-m", "bin.run_legacy", HERE / "tf1_programs" / "contrib_values.py")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
-def leaves(value, path=""):
-    if not isinstance(value, dict | list) or not value:
-        return {path: repr(value) if isinstance(value, dict | list) else value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {key: leaf for name, item in items for key, leaf in leaves(item, f"{path}/{name}").items()}
-
-
-@pytest.mark.parametrize("case", GOLDEN)
-def test_values_and_variable_names_are_those_of_tensorflow_1_15(values, case):
-    assert leaves(values[case]) == {
-        path: pytest.approx(leaf, rel=1e-4, abs=1e-5) if isinstance(leaf, float) else leaf
-        for path, leaf in leaves(GOLDEN[case]).items()
-    }
-
 
 def listed(module, written_here):
     sources = table.PUBLIC[module]
@@ -53,7 +26,9 @@ def listed(module, written_here):
 
 def test_the_coverage_table_in_the_manual_is_true():
     manual = (processes.ROOT / "docs" / "contrib.md").read_text().replace("`tf.", "`tensorflow.compat.v1.")
-    rows = re.findall(r"^\| `(\w+)` \|(.*)\|(.*)\|$", manual.split("## Coverage")[1].split("\n## ")[0], re.M)
+    rows = re.findall(
+        r"^\| `([\w.]+)` \|(.*)\|(.*)\|$", manual.split("## Coverage")[1].split("\n## ")[0], re.M
+    )
     documented = {
         f"contrib.{module}": [set(re.findall("`(.+?)`", cell)) for cell in cells] for module, *cells in rows
     }
@@ -68,13 +43,6 @@ def test_every_name_in_the_table_resolves():
             assert getattr(module, name) is not None
     for key, home in table.MOVED.items():
         assert importlib.import_module(f"tensorflow.{key}") is importlib.import_module(home)
-
-
-def test_every_name_that_is_more_than_an_alias_is_called_in_a_test():
-    tests = "".join(path.read_text() for path in [*HERE.glob("tf1_programs/*.py"), pathlib.Path(__file__)])
-    names = [f"{module}.{name}" for module in table.PUBLIC for name in listed(module, written_here=True)]
-    assert len(names) > 30
-    assert [name for name in names if f"{name}(" not in tests] == []
 
 
 def test_every_form_of_import_gives_the_same_objects():
@@ -106,11 +74,11 @@ def test_every_form_of_import_gives_the_same_objects():
         ("contrib.layers.fuly_connected", AttributeError, "Did you mean fully_connected"),
         ("from tensorflow.contrib import quantize", ImportError, "not supplied.*model-optimization"),
         (
-            "from tensorflow.contrib.rnn import NASCell",
+            "from tensorflow.contrib.opt import GGTOptimizer",
             ImportError,
-            r"rnn.NASCell is not supplied.*tf.nn.rnn_cell",
+            r"opt.GGTOptimizer is not supplied.*tf.train",
         ),
-        ("import tensorflow.contrib.seq2seq.python.ops", ImportError, "seq2seq is not supplied"),
+        ("import tensorflow.contrib.timeseries.python", ImportError, "timeseries is not supplied"),
         ("import tensorflow.contrib.layers.python.layers.encoders", ImportError, "encoders is not supplied"),
         ("contrib.training.HParams(a=1).to_proto()", NotImplementedError, "Use to_json"),
     ],
@@ -130,6 +98,62 @@ def test_the_old_strategies_take_numbers_of_gpus():
         contrib.distribute.CollectiveAllReduceStrategy(num_gpus_per_worker=64)
     with pytest.raises(ValueError, match="auto_shard_dataset"):
         contrib.distribute.MirroredStrategy(auto_shard_dataset=True)
+
+
+@pytest.mark.parametrize("kind", ["CudnnLSTM", "CudnnGRU", "CudnnRNNTanh", "CudnnRNNRelu"])
+@pytest.mark.parametrize(
+    "direction", ["unidirectional", pytest.param("bidirectional", marks=pytest.mark.slow)]
+)
+def test_a_cudnn_layer_has_the_variables_and_values_of_its_compatible_cells(kind, direction):
+    """TensorFlow 1.15 ran these layers only on a GPU, and saved them under the names of these cells."""
+    make_cell = {
+        "CudnnLSTM": contrib.cudnn_rnn.CudnnCompatibleLSTMCell,
+        "CudnnGRU": contrib.cudnn_rnn.CudnnCompatibleGRUCell,
+        "CudnnRNNTanh": contrib.rnn.BasicRNNCell,
+        "CudnnRNNRelu": lambda units: contrib.rnn.BasicRNNCell(units, tf.nn.relu),
+    }[kind]
+
+    def with_cells(inputs, lengths):
+        forward, backward = ([make_cell(2), make_cell(2)] for _ in range(2))
+        options = {"sequence_length": lengths, "dtype": tf.float32, "time_major": True}
+        with tf.variable_scope("model"):
+            if direction == "unidirectional":
+                return tf.nn.dynamic_rnn(contrib.rnn.MultiRNNCell(forward), inputs, **options)[0]
+            return contrib.rnn.stack_bidirectional_dynamic_rnn(forward, backward, inputs, **options)[0]
+
+    def with_layer(inputs, lengths):
+        layer = getattr(contrib.cudnn_rnn, kind)(2, 2, direction=direction, name="model")
+        return layer(inputs, sequence_lengths=lengths)[0]
+
+    def computed(build):
+        random = np.random.RandomState(0)
+        with tf.Session(graph=tf.Graph()) as session:
+            outputs = build(tf.constant(random.normal(size=(4, 2, 3)), tf.float32), [4, 2])
+            variables = sorted(tf.global_variables(), key=lambda variable: variable.name)
+            values = {v.initializer.inputs[1]: random.normal(size=v.shape.as_list()) for v in variables}
+            session.run(tf.global_variables_initializer(), values)
+            return [variable.name for variable in variables], session.run(outputs)
+
+    (names, expected), (layer_names, actual) = computed(with_cells), computed(with_layer)
+    assert layer_names == names
+    assert expected.any()
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_memory_stats_are_counts_of_bytes():
+    with tf.Session(graph=tf.Graph()) as session:
+        now = session.run(contrib.memory_stats.BytesInUse())
+        assert session.run(contrib.memory_stats.MaxBytesInUse()) >= now >= 0
+
+
+def test_a_damaged_or_absent_mnist_file_is_named(tmp_path):
+    for name in ("train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"):
+        (tmp_path / name).write_text("<html>Not found</html>")
+    read = contrib.learn.datasets.mnist.read_data_sets
+    with pytest.raises(ValueError, match=r"train-images-idx3-ubyte\.gz is not a gzip file of MNIST images"):
+        read(str(tmp_path))
+    with pytest.raises(OSError, match=r"does not exist.*Put the file there"):
+        read(str(tmp_path / "empty"), source_url=(tmp_path / "nowhere").as_uri() + "/")
 
 
 def test_adam_w_minimize_decays_only_the_listed_variables():

@@ -1,0 +1,28 @@
+import numpy as np
+import tensorflow as tf
+from common import case, contrib, normal, run, with_gradients
+
+
+@case
+def image():
+    batch = tf.constant(normal("images", 2, 4, 5, 2))
+    skew = [1.1, 0.2, -0.3, -0.1, 0.9, 0.4, 0.02, 0.03]
+    turned = contrib.image.rotate(batch, [0.4, -2.0], "BILINEAR")
+    fetches = [
+        with_gradients(turned, batch),
+        contrib.image.rotate(batch[0], 0.3),
+        contrib.image.rotate(np.arange(20, dtype=np.uint8).reshape(4, 5), 1.1, interpolation="bilinear"),
+        contrib.image.translate(batch, [[1, -2], [0.25, 0.75]], "BILINEAR"),
+        contrib.image.translate(batch[0, :, :, 0], [2, 1]),
+        contrib.image.transform(batch, skew, output_shape=[3, 6]),
+        contrib.image.angles_to_projective_transforms([0.5], 4.0, 5.0),
+        contrib.image.translations_to_projective_transforms([3, 4]),
+    ]
+    return dict(run(fetches), shape=turned.shape.as_list())
+
+
+@case
+def bipartite_match():
+    distances = normal("distances", 4, 3)
+    problems = [(distances, -1), (distances.T, -1), (distances, 2), (distances, [4.0], 1), (distances[:0], 0)]
+    return run([list(contrib.image.bipartite_match(*problem)) for problem in problems])
