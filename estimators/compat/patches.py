@@ -6,7 +6,6 @@
 import contextlib
 import ctypes
 import dataclasses
-import gc
 import importlib
 import importlib.util
 import inspect
@@ -23,6 +22,9 @@ Group = Literal["required", "runner", "replicas", "speed"]
 ABSENT: Any = object()
 
 _API_ROOT = re.compile(r"tensorflow(\._api\.v2(?=\.))?(\.compat\.v[12])*")
+# In CPython's PyTypeObject, tp_flags follows the object's header and 19 fields of a pointer's size.
+_TYPE_FLAGS_OFFSET = object.__basicsize__ + 19 * ctypes.sizeof(ctypes.c_void_p)
+_IMMUTABLE_TYPE = 1 << 8
 _REMOVED = "Old code uses names that have since been moved or removed."
 
 
@@ -93,11 +95,21 @@ def supply(owner: Any, name: str, value: Any, *, group: Group = "required", reas
 
 
 def add_to_builtin(cls: type, name: str, method: Any, *, group: Group, reason: str) -> None:
-    """Gives a class that is written in C, and so refuses `setattr`, a method with an ordinary name."""
-    (members,) = gc.get_referents(vars(cls))  # The dict behind the read-only view.
-    _record(cls, name, members.get(name, ABSENT), group, reason)
-    members[name] = method
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))
+    """Gives a method to a class that is written in C, and so refuses `setattr`.
+
+    The class is made mutable for a moment, so that Python itself also updates the slot of a special method.
+    """
+    flags = ctypes.c_ulong.from_address(id(cls) + _TYPE_FLAGS_OFFSET)
+    with _lock:
+        if flags.value != cls.__flags__:
+            raise RuntimeError(f"{cls.__name__} cannot be patched: this Python has another class layout.")
+        _record(cls, name, vars(cls).get(name, ABSENT), group, reason)
+        immutable = flags.value & _IMMUTABLE_TYPE
+        flags.value ^= immutable
+        try:
+            setattr(cls, name, method)
+        finally:
+            flags.value |= immutable
 
 
 def provide(name: str, module: ModuleType, *, group: Group = "required", reason: str = _REMOVED) -> None:

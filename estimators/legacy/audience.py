@@ -17,6 +17,19 @@ _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _TF2_LIBRARIES = re.compile(r"(tensorflow|tensorboard)_.+|tensorboardX|tf_agents|tf2onnx|horovod")
 _PYTHONS_WITH_TF1 = ("2.7.18", "3.5.10", "3.6.15", "3.7.17")
 
+_options: Options | None = None
+
+
+def choose(options: Options) -> None:
+    """Sets the options that `is_tf1_code` goes by. Until then, no code counts as TF1's."""
+    global _options
+    _options = options
+
+
+def is_tf1_code(module_globals: Mapping[str, Any]) -> bool:
+    """Says whether the runner takes a module for code that was written for TF1."""
+    return _options is not None and gets_tf1(module_globals, _options)
+
 
 def gets_tf1(importer: Mapping[str, Any], options: Options) -> bool:
     """Says whether a module's imports give TF1. `importer` is the globals of that module."""

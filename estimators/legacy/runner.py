@@ -2,13 +2,11 @@
 
 import builtins
 import importlib
-from collections.abc import Mapping
-from typing import Any
 
 from estimators.compat import patches
 from estimators.legacy import audience, import_hooks, table
 from estimators.legacy.imports import Importer
-from estimators.legacy.libraries import old_protos, standard_library
+from estimators.legacy.libraries import old_protos, standard_calls, standard_library
 from estimators.legacy.options import Options
 
 _WHY = "`import tensorflow` must give TF1 to the program, and TF2 to the libraries that it uses."
@@ -25,9 +23,11 @@ def start(options: Options) -> None:
     if _importer is not None:
         return
     _importer = Importer(options)
+    audience.choose(options)
     patches.replace(builtins, "__import__", _importer.import_statement, group="runner", reason=_WHY)
     patches.replace(importlib, "import_module", _importer.import_module, group="runner", reason=_WHY)
     standard_library.apply()
+    standard_calls.apply()
     old_protos.apply()
     import_hooks.supply_if_missing({**table.IF_MISSING, **options.stand_ins})
     for name, patch_module in table.AFTER_IMPORT.items():
@@ -38,11 +38,6 @@ def load_tensorflow_if_started() -> None:
     """Loads TensorFlow in TF1's mode, as the program's first import of it would."""
     if _importer is not None:
         _importer.load_tensorflow()
-
-
-def is_tf1_code(module_globals: Mapping[str, Any]) -> bool:
-    """Says whether the runner takes a module for code that was written for TF1."""
-    return _importer is not None and audience.gets_tf1(module_globals, _importer.options)
 
 
 def refused_imports() -> list[str]:

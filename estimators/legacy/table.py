@@ -5,6 +5,7 @@ program nothing until the program needs it.
 """
 
 _LIBRARIES = "estimators.legacy.libraries"
+_NUMPY_FILES = "arraypad arraysetops function_base index_tricks shape_base twodim_base type_check"
 _SPARSE = "scipy.sparse.linalg"
 
 # Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
@@ -21,6 +22,8 @@ AFTER_IMPORT: dict[str, str] = {
 
 # If the key cannot be found, importing it gives the value. Missing parent packages are made up, empty.
 IF_MISSING: dict[str, str] = {
+    "imp": f"{_LIBRARIES}.imp_module",
+    **{f"numpy.lib.{file}": "numpy" for file in _NUMPY_FILES.split()},
     "scipy.misc.pilutil": f"{_LIBRARIES}.scipy_images",
     "scipy.ndimage.io": f"{_LIBRARIES}.scipy_images",
     f"{_SPARSE}.dsolve.linsolve": _SPARSE,

@@ -111,8 +111,8 @@ CHILD = """
     print(params.WHOSE, sys.customized)
 """
 NESTED = """
-    from estimators.legacy import runner
-    print(runner.is_tf1_code({"__name__": "own"}), runner.is_tf1_code({"__name__": "library"}))
+    from estimators.legacy import audience
+    print(audience.is_tf1_code({"__name__": "own"}), audience.is_tf1_code({"__name__": "library"}))
 """
 
 

@@ -1,16 +1,30 @@
-"""`Dataset.value`, which h5py 3 removed."""
+"""What h5py 3 removed: `Dataset.value`, and files that open for writing when no mode is given."""
 
+import contextlib
+import functools
+import sys
 from typing import Any
 
 import h5py
 
 from estimators.compat import patches
+from estimators.legacy import audience
 
-_WHY = "TF1 programs read an HDF5 data set through Dataset.value, which h5py 3 removed."
+_WHY = "TF1 programs use Dataset.value, and write to a file that they opened with no mode, as in h5py 2."
 
 
 def apply() -> None:
     patches.supply(h5py.Dataset, "value", property(_value), group="runner", reason=_WHY)
+    open_file = h5py.File.__init__
+
+    @functools.wraps(open_file)
+    def open_as_before(file: Any, name: Any, mode: str | None = None, *args: Any, **kwargs: Any) -> None:
+        if mode is None and audience.is_tf1_code(sys._getframe(1).f_globals):
+            with contextlib.suppress(OSError):  # It may be read-only, or open for reading elsewhere.
+                return open_file(file, name, "a", *args, **kwargs)
+        return open_file(file, name, mode or "r", *args, **kwargs)
+
+    patches.replace(h5py.File, "__init__", open_as_before, group="runner", reason=_WHY)
 
 
 def _value(dataset: Any) -> Any:

@@ -1,6 +1,8 @@
 """Names that NumPy has removed since 1.18."""
 
+import math
 import pickle
+import warnings
 from typing import Any
 
 import numpy as np
@@ -62,6 +64,8 @@ def apply() -> None:
         if not hasattr(np.empty(0), name):  # The class keeps some, as attributes that only raise.
             patches.add_to_builtin(np.ndarray, name, method, group="runner", reason=_WHY)
     numpy_calls.apply()
+    if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
+        np.set_printoptions(legacy="1.25")  # Else a program writes "[np.float32(1.5)]" to its result files.
 
 
 def _removed_names() -> dict[str, Any]:
@@ -78,6 +82,7 @@ def _removed_names() -> dict[str, Any]:
         "cast": _Cast(),
         "in1d": lambda ar1, ar2, *args, **kwargs: np.isin(np.ravel(ar1), ar2, *args, **kwargs),
         "loads": pickle.loads,
+        "math": math,
         "msort": lambda a: np.sort(a, axis=0),
         "sctypes": {
             "int": [np.int8, np.int16, np.int32, np.int64],
@@ -86,6 +91,7 @@ def _removed_names() -> dict[str, Any]:
             "complex": [np.complex64, np.complex128, np.clongdouble],
             "others": [bool, object, bytes, str, np.void],
         },
+        "warnings": warnings,
     }
 
 

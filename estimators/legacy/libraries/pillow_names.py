@@ -1,12 +1,14 @@
 """Names and behaviour that Pillow 9.5 and 10 removed."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import PIL
 
 from estimators.compat import patches
 from estimators.legacy import import_hooks
+from estimators.legacy.libraries import refused_calls
 
 _WHY = "TF1 programs use constants, text measurements and a default font that Pillow has removed."
 
@@ -26,6 +28,11 @@ def _restore_image(module: Any) -> None:
         _supply(module, old, getattr(module, new))
     _supply(module, "PILLOW_VERSION", PIL.__version__)
     _supply(module, "isImageType", lambda value: isinstance(value, module.Image))
+    refused_calls.retry(module.Image, "save", {"cannot write mode I as PNG": _in_16_bits}, reason=_WHY)
+
+
+def _in_16_bits(save: Callable[..., None], image: Any, *args: Any, **kwargs: Any) -> None:
+    save(image.convert("I;16"), *args, **kwargs)
 
 
 def _restore_fonts(module: Any) -> None:

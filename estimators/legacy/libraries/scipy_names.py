@@ -2,11 +2,14 @@
 
 import functools
 import importlib
+import inspect
+import sys
 from types import ModuleType
 from typing import Any
 
 from estimators.compat import patches
-from estimators.legacy import import_hooks
+from estimators.legacy import audience, import_hooks
+from estimators.legacy.libraries import refused_calls
 
 _WHY = "TF1 programs use names that SciPy has moved or removed since 1.1."
 
@@ -27,7 +30,7 @@ _MOVED = {
         "cumtrapz": "scipy.integrate:cumulative_trapezoid",
         "trapz": "scipy.integrate:trapezoid",
     },
-    "scipy.linalg": _from("numpy", "kron tri tril triu"),
+    "scipy.linalg": {**_from("numpy", "kron tri tril triu"), "pinv2": "scipy.linalg:pinv"},
     "scipy.misc": {
         **_from(_IMAGES, "bytescale fromimage imfilter imread imresize imrotate imsave imshow toimage"),
         **_from("scipy.special", "comb factorial factorial2 factorialk logsumexp"),
@@ -47,6 +50,8 @@ def apply() -> None:
     for name in _MOVED:
         import_hooks.after_import(name, _add_moved_names)
     import_hooks.after_import("scipy.sparse", _add_matrix_properties)
+    import_hooks.after_import("scipy.linalg", _accept_old_keywords)
+    import_hooks.after_import("scipy.stats", _keep_the_axis_of_mode)
 
 
 def _add_moved_names(module: ModuleType) -> None:
@@ -81,3 +86,30 @@ def _add_matrix_properties(sparse: ModuleType) -> None:
     properties = {"A": lambda matrix: matrix.toarray(), "H": lambda matrix: matrix.conjugate().transpose()}
     for name, getter in properties.items():
         patches.supply(sparse.spmatrix, name, property(getter), group="runner", reason=_WHY)
+    patches.supply(sparse.dok_matrix, "_update", _set_entries, group="runner", reason=_WHY)
+
+
+def _set_entries(matrix: Any, entries: Any) -> None:
+    for index, value in dict(entries).items():
+        matrix[index] = value
+
+
+def _accept_old_keywords(linalg: ModuleType) -> None:
+    for name in ("eigh", "eigvalsh"):
+        renamed = refused_calls.renamed_keyword("eigvals", "subset_by_index")
+        refused_calls.retry(linalg, name, renamed, reason=_WHY)
+
+
+def _keep_the_axis_of_mode(stats: ModuleType) -> None:
+    """Programs read the most common value as `mode(values)[0][0]`."""
+    find_mode = stats.mode
+
+    @functools.wraps(find_mode)
+    def mode(a: Any, axis: int | None = 0, *args: Any, **kwargs: Any) -> Any:
+        if audience.is_tf1_code(sys._getframe(1).f_globals):
+            a = _resolve("numpy:ravel")(a) if axis is None else a
+            kwargs.setdefault("keepdims", True)
+        return find_mode(a, axis, *args, **kwargs)
+
+    if "keepdims" in inspect.signature(find_mode).parameters:
+        patches.replace(stats, "mode", mode, group="runner", reason=_WHY)

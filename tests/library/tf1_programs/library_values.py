@@ -11,7 +11,11 @@ import fractions
 import inspect
 import io
 import json
+import math
+import os
 import pickle
+import random
+import tempfile
 import threading
 import warnings
 import zlib
@@ -21,10 +25,13 @@ import h5py
 import numpy as np
 import scipy
 import scipy.integrate
+import scipy.linalg
 import scipy.ndimage
 import scipy.signal
 import scipy.sparse
+import scipy.stats
 import yaml
+from numpy.lib.function_base import average
 from PIL import Image, ImageDraw, ImageFont
 from scipy import misc
 from scipy.misc.pilutil import imread
@@ -75,6 +82,41 @@ def hdf5_values():
 def shuffled(function, *arguments):
     np.random.seed(1)
     return function(RAGGED, *arguments)
+
+
+def assigned(value):
+    values = np.zeros(2)
+    values[0] = value
+    return values
+
+
+def seeded(seed, draw, *arguments):
+    random.seed(seed)
+    return draw(*arguments)
+
+
+def updated_sparse():
+    matrix = scipy.sparse.dok_matrix((2, 2))
+    matrix._update({(0, 1): 3.0})
+    return matrix.toarray()
+
+
+def hdf5_without_a_mode():
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "new.h5")
+        for name in "ab":
+            with h5py.File(path) as file:
+                file[name] = 1
+        with h5py.File(path, "r"), h5py.File(path) as file:
+            return [list(file), file.mode]
+
+
+def loaded_source():
+    import imp
+
+    with tempfile.NamedTemporaryFile("w", suffix=".cfg") as file:
+        print("rate = 0.5", file=file, flush=True)
+        return [imp.load_source("settings", file.name).rate, __import__("settings").rate]
 
 
 CASES = {
@@ -140,6 +182,38 @@ CASES = {
     "reversed rectangle": lambda: drawn(lambda draw: draw.rectangle([(30, 15), (5, 2)], fill=255)),
     "h5py": hdf5_values,
     "yaml": lambda: [yaml.load("a: !!python/tuple [1, 2]"), list(yaml.load_all("1\n---\n2"))],
+    "one element as a number": lambda: [
+        float(np.array([True])),
+        int(np.array([[2.5]])),
+        float(np.matrix([[4]])),
+        str(complex(np.ones(1))),
+        "%.1f %d" % (np.ones(1), np.ones((1, 1))),
+        math.sqrt(np.array([4.0])),
+        assigned(np.array([3.0])),
+    ],
+    "two elements as a number": lambda: float(np.ones(2)),
+    "printed numbers": lambda: str([np.float32(1.5), (np.int64(2), np.bool_(True))]),
+    "ragged, reshaped": lambda: [
+        np.size(RAGGED),
+        np.reshape(RAGGED, (3, 1)),
+        np.hstack([RAGGED, RAGGED]),
+        np.take(RAGGED, [1]),
+    ],
+    "NumPy's modules": lambda: [np.math.sqrt(4), average([1, 2]), np.histogram([1, 2, 2], 2, normed=True)[0]],
+    "mode": lambda: [tuple(scipy.stats.mode([[1, 2], [1, 3]], axis)) for axis in (0, 1, None)],
+    "eigvals": lambda: scipy.linalg.eigh(np.diag([3.0, 1, 2]), eigvals=(1, 2))[0],
+    "dok_matrix": updated_sparse,
+    "PNG of int32": lambda: misc.imread(saved(Image.fromarray(np.array([[-1, 300, 70000]], "i4")))),
+    "h5py without a mode": hdf5_without_a_mode,
+    "random": lambda: [
+        seeded(1, random.sample, {1, 2, 3, 4}, 2),
+        seeded(np.int64(5), random.random),
+        seeded(np.int64(-5), random.random),
+        seeded(1, random.randint, 0, 1e3),
+    ],
+    "old arguments": lambda: [json.loads("1", encoding="utf-8"), math.factorial(3.0)],
+    "factorial of a fraction": lambda: outcome(lambda: math.factorial(2.5)) in ("TypeError", "ValueError"),
+    "imp": loaded_source,
     "Python's library": lambda: [
         isinstance({}, collections.Mapping),
         inspect.getargspec(lambda a, b=1, **c: 0),
