@@ -34,13 +34,6 @@ PASCAL = "pascal_voc_detection_metrics"
 WEIGHTED_PASCAL = "weighted_pascal_voc_detection_metrics"
 METRICS_SETS = get_args(MetricsSet)
 
-_PRECISION_RULES = {
-    PASCAL: pascal_metrics.PASCAL,
-    WEIGHTED_PASCAL: pascal_metrics.WEIGHTED_PASCAL,
-    "oid_V2_detection_metrics": pascal_metrics.OPEN_IMAGES,
-    "open_images_metrics": pascal_metrics.OPEN_IMAGES,
-    "oid_challenge_detection_metrics": pascal_metrics.OPEN_IMAGES_CHALLENGE,
-}
 _PICTURE_PREFIX = "Detections_Left_Groundtruth_Right"
 _MAX_PICTURE_SIDE = 1024  # Every evaluation adds its pictures to the event file.
 
@@ -95,6 +88,15 @@ class Options:
                     f"{did_you_mean(name, METRICS_SETS, cutoff=0.9)}"
                 )
 
+    @property
+    def mask_metrics(self) -> list[str]:
+        rules = pascal_metrics.RULES
+        return [
+            name
+            for name in self.metrics_set
+            if name == COCO_MASKS or (name in rules and rules[name].of_masks)
+        ]
+
     @classmethod
     def from_eval_config(cls, eval_config: Any) -> "Options":
         """Reads the options from a message, or any object, with some or all of these fields."""
@@ -115,10 +117,10 @@ def eval_metric_ops(
     after that, and whenever the local variables are initialised.
     """
     options = options or Options()
-    if COCO_MASKS in options.metrics_set and (detections.masks is None or groundtruth.masks is None):
+    if options.mask_metrics and (detections.masks is None or groundtruth.masks is None):
         raise UsageError(
-            f"eval_config.metrics_set has {COCO_MASKS}, which needs a model that predicts masks, and "
-            "load_instance_masks: true in eval_input_reader."
+            f"eval_config.metrics_set has {options.mask_metrics[0]}, which needs a model that predicts "
+            "masks, and load_instance_masks: true in eval_input_reader."
         )
     tally = _Tally(_with_distinct_names(categories), options, images.pixels is not None)
     batch = (images, detections, groundtruth)
@@ -162,8 +164,8 @@ class _Tally:
             all_per_category=options.all_metrics_per_category,
         )
         self._scorers = [
-            functools.partial(pascal_metrics.compute, rules=_PRECISION_RULES[name])
-            if name in _PRECISION_RULES
+            functools.partial(pascal_metrics.compute, rules=pascal_metrics.RULES[name])
+            if name in pascal_metrics.RULES
             else functools.partial(coco, of_masks=name == COCO_MASKS)
             for name in options.metrics_set
         ]
@@ -200,7 +202,7 @@ class _Tally:
                 continue
             scored = self._images[image_id] = _unpadded(row, images, detections, truth, self._options)
             if len(self._pictures) < len(self.picture_names):
-                self._pictures.append(self._picture(row, images, scored))
+                self._pictures.append(self._picture(row, images, scored, detections.masks, truth.masks))
 
     def results(self, batches_seen: int) -> list[Any]:
         if not batches_seen:
@@ -227,7 +229,9 @@ class _Tally:
             for name, value in scorer(images, self._categories).items()
         }
 
-    def _picture(self, row: int, images: Images, scored: ScoredImage) -> bytes:
+    def _picture(
+        self, row: int, images: Images, scored: ScoredImage, found_masks: Any, true_masks: Any
+    ) -> bytes:
         """Returns a serialized Summary, which Estimator passes on to TensorBoard."""
         pixels = _without_padding(np.asarray(images.pixels)[row], row, images)
         height, width = images.sizes[row].tolist()
@@ -236,9 +240,12 @@ class _Tally:
         image = image.resize((max(round(scale * width), 1), max(round(scale * height), 1)))
         size = np.tile([height, width], 2)
         found = (scored.detection_boxes / size, scored.detection_classes, scored.detection_scores)
+        true = (scored.truth_boxes / size, scored.truth_classes, None)
+        if true_masks is not None:
+            true_masks = np.array([_without_padding(mask, row, images) for mask in true_masks[row]])
         picture = drawing.side_by_side(
-            drawing.draw(image, *found, self._style),
-            drawing.draw(image, scored.truth_boxes / size, scored.truth_classes, None, self._style),
+            drawing.draw(image, *found, self._style, None if found_masks is None else found_masks[row]),
+            drawing.draw(image, *true, self._style, true_masks, masks_fill_image=True),
         )
         png = tf.Summary.Image(
             height=picture.height,
@@ -275,7 +282,7 @@ def _unpadded(
         if options.image_classes_field_map_empty_to_ones and not len(verified)
         else verified,
     )
-    if COCO_MASKS not in options.metrics_set or detections.masks is None or truth.masks is None:
+    if not options.mask_metrics or detections.masks is None or truth.masks is None:
         return scored
     found_masks = (
         instance_masks.pasted(mask, box, height, width)

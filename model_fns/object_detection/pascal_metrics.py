@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +18,28 @@ class Rules(NamedTuple):
     is_weighted: bool = False  # Ranks all classes' detections together, so each box counts alike.
     # Open Images has no difficult boxes, but boxes around groups. A detection inside one is not wrong.
     has_groups: bool = False
-    # In its challenge a group counts as one object, and a class only where annotators looked for it.
-    is_challenge: bool = False
+    counts_groups: bool = False  # Each group must be found, as one object.
+    is_challenge: bool = False  # A class counts only in the images where annotators looked for it.
+    of_masks: bool = False  # An object whose mask is empty need not be found, and is matched by its box.
 
 
-PASCAL = Rules("PascalBoxes")
-WEIGHTED_PASCAL = Rules("WeightedPascalBoxes", is_weighted=True)
-OPEN_IMAGES = Rules("OpenImagesV2", has_groups=True)
-OPEN_IMAGES_CHALLENGE = Rules("OpenImagesDetectionChallenge", has_groups=True, is_challenge=True)
+_OPEN_IMAGES = Rules("OpenImagesV2", has_groups=True)
+RULES = {  # By their names in `metrics_set`.
+    "pascal_voc_detection_metrics": Rules("PascalBoxes"),
+    "pascal_voc_instance_segmentation_metrics": Rules("PascalMasks", of_masks=True),
+    "weighted_pascal_voc_detection_metrics": Rules("WeightedPascalBoxes", is_weighted=True),
+    "weighted_pascal_voc_instance_segmentation_metrics": Rules(
+        "WeightedPascalMasks", is_weighted=True, of_masks=True
+    ),
+    "oid_V2_detection_metrics": _OPEN_IMAGES,
+    "open_images_metrics": _OPEN_IMAGES,
+    "oid_challenge_detection_metrics": Rules(
+        "OpenImagesDetectionChallenge", has_groups=True, counts_groups=True, is_challenge=True
+    ),
+    "oid_challenge_segmentation_metrics": Rules(
+        "OpenImagesInstanceSegmentationChallenge", has_groups=True, is_challenge=True, of_masks=True
+    ),
+}
 
 
 def compute(images: Sequence[ScoredImage], categories: Mapping[int, str], rules: Rules) -> dict[str, float]:
@@ -53,34 +67,52 @@ def compute(images: Sequence[ScoredImage], categories: Mapping[int, str], rules:
 
 
 def _is_required(image: ScoredImage, rules: Rules) -> np.ndarray:
-    """Returns which boxes lower the recall if they are missed."""
-    return ~image.is_group_of | rules.is_challenge if rules.has_groups else ~image.is_difficult
+    """Returns which objects lower the recall if they are missed."""
+    is_required = ~image.is_group_of | rules.counts_groups if rules.has_groups else ~image.is_difficult
+    return is_required & _has_mask(image) if rules.of_masks else is_required
+
+
+def _has_mask(image: ScoredImage) -> np.ndarray:
+    return np.array([mask.area(runs) > 0 for runs in image.truth_masks], bool)
 
 
 def _judge(image: ScoredImage, rules: Rules) -> np.ndarray:
     """Returns the rows class, score and is right, for the detections that count."""
-    boxes = to_xywh(image.detection_boxes)
     order = np.argsort(-image.detection_scores, kind="stable")
-    order = order[(boxes[order, 2:] > 0).all(axis=1)]
+    order = order[(to_xywh(image.detection_boxes)[order, 2:] > 0).all(axis=1)]
     if rules.is_challenge and image.verified_classes is not None:
         order = order[
             np.isin(image.detection_classes[order], [*image.verified_classes, *image.truth_classes])
         ]
-    boxes, classes, scores = boxes[order], image.detection_classes[order], image.detection_scores[order]
-    is_right, counts = np.zeros(len(boxes), bool), np.ones(len(boxes), bool)
-    if len(boxes) and len(image.truth_boxes):
-        is_group, is_required = image.is_group_of & rules.has_groups, _is_required(image, rules)
-        # With a group, the library divides the intersection by the detection's area alone.
-        ious = mask.iou(boxes, to_xywh(image.truth_boxes), is_group.astype(np.uint8))
-        ious = np.where(classes[:, None] == image.truth_classes, ious, 0)
+    classes, scores = image.detection_classes[order], image.detection_scores[order]
+    is_group, is_required = image.is_group_of & rules.has_groups, _is_required(image, rules)
+    is_difficult = image.is_difficult & (not rules.has_groups)
+    is_right, counts, is_open = np.zeros(len(order), bool), *np.ones((2, len(order)), bool)
+    for overlaps in _overlaps(image, is_group, rules.of_masks):
+        ious = overlaps[order] * (classes[:, None] == image.truth_classes)
 
-        matched, chosen, is_first = _matches(ious * ~is_group)
-        is_right[matched[is_first]] = True
-        counts[matched[~is_required[chosen]]] = False
+        matched, chosen, is_first = _matches(ious * ~is_group * is_open[:, None])
+        is_settled = is_first | is_difficult[chosen]  # A second detection of an object is wrong.
+        settled = matched[is_settled]
+        is_right[settled] = counts[settled] = is_required[chosen[is_settled]]
+        is_open[settled] = False
 
-        matched, chosen, is_first = _matches(ious * is_group * ~is_right[:, None])
+        matched, chosen, is_first = _matches(ious * is_group * is_open[:, None])
         is_right[matched] = counts[matched] = is_first & is_required[chosen] & (scores[matched] > 0)
+        is_open[matched] = False
     return np.stack([classes, scores, is_right])[:, counts]
+
+
+def _overlaps(image: ScoredImage, is_group: np.ndarray, of_masks: bool) -> Iterator[np.ndarray]:
+    """Yields the IoUs [detections, objects] to match by, in turn."""
+    if not (len(image.detection_boxes) and len(image.truth_boxes)):
+        return
+    # With a group, the library divides the intersection by the detection's area alone.
+    as_crowd = is_group.astype(np.uint8)
+    of_boxes = mask.iou(to_xywh(image.detection_boxes), to_xywh(image.truth_boxes), as_crowd)
+    if of_masks:
+        yield mask.iou(image.detection_masks, image.truth_masks, as_crowd)
+    yield of_boxes * ~_has_mask(image) if of_masks else of_boxes
 
 
 def _matches(ious: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

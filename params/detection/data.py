@@ -11,8 +11,11 @@ MetricsSet = Literal[
     "coco_mask_metrics",
     "pascal_voc_detection_metrics",
     "weighted_pascal_voc_detection_metrics",
+    "pascal_voc_instance_segmentation_metrics",
+    "weighted_pascal_voc_instance_segmentation_metrics",
     "oid_V2_detection_metrics",
     "oid_challenge_detection_metrics",
+    "oid_challenge_segmentation_metrics",
     "open_images_metrics",  # The first name of oid_V2_detection_metrics, which sample configs still have.
 ]
 

@@ -172,11 +172,11 @@ def test_pascal_metrics_match_a_box_by_box_calculation(seed, noise, count):
     each = {id_: voc_average_precision(data, [id_]) for id_ in CATEGORIES}
     present = [id_ for id_ in each if not math.isnan(each[id_])]
     plain = np.mean([each[id_] for id_ in present]) if present else math.nan
-    for rules, mean in (
-        (pascal_metrics.PASCAL, plain),
-        (pascal_metrics.WEIGHTED_PASCAL, voc_average_precision(data, present)),
+    for name, mean in (
+        (metrics.PASCAL, plain),
+        (metrics.WEIGHTED_PASCAL, voc_average_precision(data, present)),
     ):
-        got = pascal_metrics.compute(images, CATEGORIES, rules)
+        got = pascal_metrics.compute(images, CATEGORIES, pascal_metrics.RULES[name])
         np.testing.assert_allclose(list(got.values()), [mean, *each.values()])
 
 
@@ -233,6 +233,10 @@ def test_estimator_writes_side_by_side_pictures(tmp_path):
     truth = {"bbox": [300, 100, 100, 100], "category_id": 1, "iscrowd": 0, "difficult": 0}
     found = [{**truth, "bbox": [50, 100, 100, 100], "score": 0.9}, {**truth, "score": 0.4}]
     arrays = tensors([([truth], found)] * 2, pixels=pixels, true_shapes=np.array([[20, 40, 3]] * 2))
+    true_masks = np.zeros((2, 1, 40, 40), np.uint8)
+    true_masks[..., 13:15, 25:30] = 1
+    found_masks = np.broadcast_to(np.float32([[0], [0], [0], [1]]), (2, PADDED, 4, 1))
+    arrays = (arrays[0], arrays[1]._replace(masks=found_masks), arrays[2]._replace(masks=true_masks))
 
     def model_fn(features, labels, mode):
         ops = metrics.eval_metric_ops(*features, CATEGORIES, metrics.Options(num_visualizations=3))
@@ -250,6 +254,8 @@ def test_estimator_writes_side_by_side_pictures(tmp_path):
     line = pictures["Detections_Left_Groundtruth_Right/1/0"][150].any(axis=1)
     for half, edges in ((line[:WIDTH], [50, 150]), (line[-WIDTH:], [300, 400])):
         np.testing.assert_allclose(np.flatnonzero(half)[[0, -1]], edges, atol=1)
+    tinted = pictures["Detections_Left_Groundtruth_Right/1/0"][185].any(axis=1)
+    assert tinted[[100, -WIDTH + 350, -WIDTH + 310]].tolist() == [True, True, False]
 
 
 def test_an_unknown_metrics_set_is_refused():
