@@ -16,9 +16,18 @@ from collections.abc import Iterator, Sequence
 
 _OUR_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _OPTIONS_WITH_VALUES = ("--check", "--num_replicas", "--tf1_packages", "--tf2_packages")
+_DETECTION_HELPERS = {
+    "dataset_tools": ("tf_record_creation_util",),
+    "protos": ("pipeline_pb2", "string_int_label_map_pb2"),
+    "utils": ("config_util", "dataset_util", "label_map_util", "ops", "visualization_utils"),
+}
 _STAND_INS = {
     f"object_detection.{name}": f"model_fns.object_detection.{name}"
     for name in ("model_lib", "model_hparams")
+} | {
+    f"object_detection.{folder}.{name}": f"model_fns.object_detection.api.{name}"
+    for folder, names in _DETECTION_HELPERS.items()
+    for name in names
 }
 
 

@@ -10,14 +10,14 @@ from params import text_proto
 FILE_NAME = "label_map.pbtxt"
 
 _BACKGROUND = "background"
-_LabelMapProto = text_proto.Schema("""
+MESSAGES = text_proto.Schema("""
     LabelMap:  item:[Item]
     Item:
         name:string  id:int  display_name:string
         keypoints:[Keypoint]  ancestor_ids,descendant_ids:[int]  frequency:Frequency  instance_count:int
     Keypoint:  id:int  label:string
     Frequency = UNSPECIFIED FREQUENT COMMON RARE
-""")["LabelMap"]
+""")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,13 +54,22 @@ class LabelMap:
 
 def load(path: str) -> LabelMap:
     """Reads a label map, local or in a bucket. A mistake in it is a UsageError."""
+    return _from_items(read_message(path).item, path)
+
+
+def read_message(path: str) -> Any:
+    """As `load`, but returns the file's protobuf message."""
     # Two ids in one item are two items with the braces between them lost.
-    return _from_items(text_proto.read(path, _LabelMapProto(), last_wins=False).item, path)
+    message = text_proto.read(path, MESSAGES["LabelMap"](), last_wins=False)
+    _check_items(message.item, path)
+    return message
 
 
 def from_names(names: Mapping[int, str]) -> LabelMap:
     """Returns the map that has these names for these ids."""
-    return _from_items(_proto(names).item, "the label map")
+    items = _proto(names).item
+    _check_items(items, "the label map")
+    return _from_items(items, "the label map")
 
 
 def to_text(names: Mapping[int, str]) -> str:
@@ -69,24 +78,33 @@ def to_text(names: Mapping[int, str]) -> str:
 
 
 def _proto(names: Mapping[int, str]) -> Any:
-    return _LabelMapProto(item=[{"id": id_, "name": name} for id_, name in sorted(names.items())])
+    return MESSAGES["LabelMap"](item=[{"id": id_, "name": name} for id_, name in sorted(names.items())])
 
 
-def _from_items(items: Any, path: str) -> LabelMap:
-    ids_by_text: dict[str, int] = {}
-    categories: dict[int, str] = {}
+def _texts(item: Any) -> list[str]:
+    return [text for text in (item.display_name, item.name) if text]
+
+
+def _check_items(items: Any, path: str) -> None:
     for number, item in enumerate(items, 1):
-        texts = [text for text in (item.display_name, item.name) if text]
+        texts = _texts(item)
         if item.id < 0 or (item.id == 0 and _BACKGROUND not in texts):
             which = f"item {number}" + (f" ({texts[0]!r})" if texts else "")
             has = f"the id {item.id}" if item.HasField("id") else "no id"
             raise UsageError(
                 f"{path}: {which} has {has}. Number the classes from 1; 0 is only for {_BACKGROUND!r}."
             )
+    if not any(item.id for item in items):
+        raise UsageError(f'{path} has no classes. Give each a block such as: item {{ id: 1 name: "cat" }}')
+
+
+def _from_items(items: Any, path: str) -> LabelMap:
+    ids_by_text: dict[str, int] = {}
+    categories: dict[int, str] = {}
+    for item in items:
+        texts = _texts(item)
         for text in texts:
             ids_by_text[text] = max(item.id, ids_by_text.get(text, 0))
         if item.id:
             categories.setdefault(item.id, texts[0] if texts else str(item.id))
-    if not categories:
-        raise UsageError(f'{path} has no classes. Give each a block such as: item {{ id: 1 name: "cat" }}')
     return LabelMap(ids_by_text, dict(sorted(categories.items())), path)

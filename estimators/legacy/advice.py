@@ -23,6 +23,7 @@ _NUMPY_2_ERROR = re.compile(
     r"|Unable to avoid copy|module 'numpy[\w.]*' has no attribute|No module named 'numpy\."
     r"|compiled using NumPy 1|numpy\.dtype size changed"
 )
+_DETECTION_ERROR = re.compile(r"(named '|from ')object_detection\b(?!.*\.py\))")
 _HUB_ERROR = re.compile(r"(module|named|from) 'tensorflow_hub'")
 _PYTHON_2_ERROR = re.compile(
     r"Missing parentheses in call to|multiple exception types must be parenthesized"
@@ -50,6 +51,11 @@ def about(errors: Sequence[BaseException], refused_imports: Sequence[str]) -> It
         yield f"NumPy 2 refuses some things that TF1's NumPy allowed. {_FOR_NUMPY_1}"
     if _HUB_ERROR.search(text) or _hub_lacks_pkg_resources(errors[0]):
         yield HUB
+    if _DETECTION_ERROR.search(text):
+        yield (
+            "Only the most used modules of object_detection are supplied. For the others, put the research "
+            "and research/slim folders of tensorflow/models on PYTHONPATH, with the protos compiled."
+        )
     if _PYTHON_2_ERROR.search(text):
         yield PYTHON_2
     for refusal in refused_imports:

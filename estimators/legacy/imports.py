@@ -34,6 +34,12 @@ class Importer:
         self._real_import_module = importlib.import_module
         self._loading = threading.local()
         self._tf1: ModuleType | None = None
+        # "utils.label_map_util" -> "object_detection.utils", for scripts that ran in that package's folder.
+        self._full_names = {
+            name.partition(".")[2]: name.rpartition(".")[0]
+            for name in options.stand_ins
+            if name.count(".") > 1
+        }
 
     def load_tensorflow(self) -> ModuleType | None:
         """Returns the TF1 module; or None while this thread is loading it, as TensorFlow imports itself."""
@@ -53,6 +59,8 @@ class Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        if fromlist and not level and name not in sys.modules:
+            name = self._in_full(name, fromlist[0])
         package = name.partition(".")[0]
         if level or package not in _WATCHED:
             return self._real_import(name, globals, locals, fromlist, level)
@@ -83,6 +91,11 @@ class Importer:
             return self._real_import_module(name, package)
         target, top = self._resolve(name, sys._getframe(1).f_globals)
         return top if top is not None and "." not in name else self._real_import_module(target)
+
+    def _in_full(self, name: str, member: str) -> str:
+        """Returns what `from name import member` means. Any module of the user's with that name wins."""
+        full_name = self._full_names.get(f"{name}.{member}")
+        return full_name if full_name and importlib.util.find_spec(name) is None else name
 
     def _resolve(self, name: str, importer: Mapping[str, Any]) -> tuple[str, ModuleType | None]:
         """Returns the module to import for `name`; and what its first part stands for, if not the usual."""

@@ -3,8 +3,9 @@
 import colorsys
 import contextlib
 import dataclasses
+import functools
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,30 +57,39 @@ def draw(
     zoom = -(-_MIN_SIDE // max(image.size))
     picture = image.convert("RGB").resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(picture)
-    font = _font(max(13, max(picture.size) // 50), all(name.isascii() for name in style.names.values()))
     corners = np.nan_to_num(boxes).clip(0, 1) * ([picture.height - 1, picture.width - 1] * 2)
     # The best come last, and so on top; and no outline crosses a caption.
     indices = np.arange(len(boxes)) if scores is None else style.chosen(scores)[::-1]
     if masks is not None:
         for index in indices:
             window = np.array([0, 0, 1, 1]) if masks_fill_image else np.nan_to_num(boxes[index]).clip(0, 1)
-            _tint(picture, masks[index], window, _colour(classes[index]))
+            _tint(picture, masks[index], window, color_of(classes[index]))
     for index in indices:
         (top, bottom), (left, right) = sorted(corners[index, ::2]), sorted(corners[index, 1::2])
         thickness = max(2, max(picture.size) // 300)
-        pen.rectangle((left, top, right, bottom), outline=_colour(classes[index]), width=thickness)
+        pen.rectangle((left, top, right, bottom), outline=color_of(classes[index]), width=thickness)
     for index in indices:
-        words = [] if style.skip_labels else [printable(style.name(int(classes[index]))[:_MAX_NAME_CHARS])]
+        words = [] if style.skip_labels else [style.name(int(classes[index]))[:_MAX_NAME_CHARS]]
         if scores is not None and not style.skip_scores:
             words.append(f"{scores[index]:.0%}")
         if words:
-            caption = " ".join(words)
-            width, height = font.getlength(caption) + 4, font.getbbox("Ag")[3] + 2
-            left = max(min(corners[index, 1], picture.width - width), 0)
-            top = max(corners[index, 0] - height, 0)
-            pen.rectangle((left, top, left + width, top + height), fill=_colour(classes[index]))
-            pen.text((left + 2, top), caption, "black", font)
+            top, left = corners[index, :2]
+            write_caption(picture, [" ".join(words)], left, top, color_of(classes[index]))
     return picture
+
+
+def write_caption(picture: Image.Image, lines: Sequence[str], left: float, top: float, color: Any) -> None:
+    """Writes on a colored ground above a box's corner, moved as far as it takes to stay in the picture."""
+    pen = ImageDraw.Draw(picture)
+    font = _font(max(13, max(picture.size) // 50), all(line.isascii() for line in lines))
+    height = font.getbbox("Ag")[3] + 2
+    top = max(top - height * len(lines), 0)
+    for line in map(printable, lines):
+        width = font.getlength(line) + 4
+        start = max(min(left, picture.width - width), 0)
+        pen.rectangle((start, top, start + width, top + height), fill=color)
+        pen.text((start + 2, top), line, "black", font)
+        top += height
 
 
 def _tint(picture: Image.Image, mask: np.ndarray, window: np.ndarray, colour: tuple[int, ...]) -> None:
@@ -105,6 +115,7 @@ def to_png(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+@functools.lru_cache(16)
 def _font(size: int, is_ascii: bool) -> Any:
     """Pillow's own font has little beyond ASCII."""
     for name in () if is_ascii else _SYSTEM_FONTS:
@@ -113,6 +124,6 @@ def _font(size: int, is_ascii: bool) -> Any:
     return ImageFont.load_default(size)
 
 
-def _colour(class_id: int) -> tuple[int, ...]:
-    """Light enough for black text."""
+def color_of(class_id: int) -> tuple[int, ...]:
+    """Returns a class's color, which is light enough for black text."""
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.6, 1))

@@ -69,12 +69,16 @@ def get_configs_from_pipeline_file(pipeline_config_path: str, config_override: s
     message = _read(path)
     config_text.apply_override(config_override or "", message)
     paths.resolve_all(message, path)
-    configs = {key: getattr(message, block) for key, block in _BLOCKS.items()}
-    configs["eval_input_configs"] = message.eval_input_reader
-    if message.eval_input_reader:
-        configs["eval_input_config"] = message.eval_input_reader[0]
-    if message.HasField("graph_rewriter"):
-        configs["graph_rewriter_config"] = message.graph_rewriter
+    return create_configs_from_pipeline_proto(message)
+
+
+def create_configs_from_pipeline_proto(pipeline_config: Any) -> Configs:
+    configs = {key: getattr(pipeline_config, block) for key, block in _BLOCKS.items()}
+    configs["eval_input_configs"] = pipeline_config.eval_input_reader
+    if pipeline_config.eval_input_reader:
+        configs["eval_input_config"] = pipeline_config.eval_input_reader[0]
+    if pipeline_config.HasField("graph_rewriter"):
+        configs["graph_rewriter_config"] = pipeline_config.graph_rewriter
     return configs
 
 
