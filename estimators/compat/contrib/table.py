@@ -371,6 +371,7 @@ MOVED: Mapping[str, str] = {
     "python.training.tracking.util": f"{_PYTHON}.checkpoint.checkpoint",
     "python.training.tracking": f"{_PYTHON}.trackable",
     "python.training.training_ops": f"{_PYTHON}.ops.gen_training_ops",
+    "tools.graph_transforms": f"{WRITTEN_HERE}.graph_transforms",
     **{
         f"contrib.tpu.python.tpu.{file}": f"{_PYTHON}.tpu.{file}" for file in _TPU_FILES_IN_TENSORFLOW.split()
     },

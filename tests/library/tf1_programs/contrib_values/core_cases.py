@@ -11,6 +11,7 @@ from tensorflow.python.framework import graph_util, ops
 from tensorflow.python.layers import core
 from tensorflow.python.ops import rnn_cell_impl, variable_scope, variables
 from tensorflow.python.util import nest
+from tensorflow.tools.graph_transforms import TransformGraph
 
 
 @case
@@ -83,3 +84,14 @@ def draws_from_a_graph_seed():
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
         return session.run(outputs)
+
+
+@case
+def graph_transforms():
+    scale = tf.add(tf.constant(2.0, name="a"), tf.constant(1.0, name="b"), "scale")
+    tf.multiply(tf.identity(tf.placeholder(tf.float32, name="x")), scale, "y")
+    tf.constant(0, name="unused")
+    steps = ["strip_unused_nodes", "remove_nodes(op=Identity)", "fold_constants", "sort_by_execution_order"]
+    graph = TransformGraph(tf.get_default_graph().as_graph_def(), ["x"], ["y"], steps)
+    (result,) = tf.import_graph_def(graph, {"x": tf.constant(5.0)}, ["y:0"])
+    return [sorted(node.op for node in graph.node), run(result)]
