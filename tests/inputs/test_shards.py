@@ -11,7 +11,8 @@ from estimators import UsageError, files
 from input_pipelines import imagenet
 from input_pipelines.detection import checking
 from input_pipelines.images import file_patterns, folders
-from input_pipelines.tfrecord import imagenet_records, records, shards
+from input_pipelines.tfrecord import imagenet_records, records, resumed_records, shards
+from params.common import ReaderParams
 from tests.detection_data.test_checking import LABELS
 from tests.detection_data.test_checking import record as detection_record
 from tests.support.bucket import Bucket
@@ -76,6 +77,19 @@ def test_starting_a_detector_opens_one_shard_of_each_split_in_a_bucket(tmp_path,
     for split in ("train", "validation"):
         checking.quick_check([f"{bucket.root}/{split}-*"], LABELS, 3)
     assert (set(bucket.downloads), bucket.bytes) == (firsts, 4 * size)
+
+
+def test_resuming_in_a_few_long_files_starts_at_the_one_that_is_due(tmp_path, monkeypatch):
+    bucket, paths = Bucket(monkeypatch), []
+    for number in range(4):
+        sound = write_shard(tmp_path / "a", [b"%d%d" % (number, row) for row in range(10)]).read_bytes()
+        paths.append(bucket.write(f"train-{number}", b"\xff" * len(sound) if number == 1 else sound))
+    reader = ReaderParams(followup_shuffle_buffer_size=0)
+    resumed = resumed_records.examples(
+        shards.describe_all(paths), lambda data: (tf.constant(""), data), reader, seen=40 + 28
+    )
+    assert list(resumed.take(3).as_numpy_iterator()) == [b"28", b"29", b"30"]
+    assert set(bucket.downloads) == {paths[0]}
 
 
 def test_a_large_data_set_in_a_bucket_is_estimated_from_one_shard(tmp_path, monkeypatch):
