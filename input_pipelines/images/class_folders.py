@@ -18,7 +18,8 @@ from input_pipelines.images.splits import (
 
 # In order of preference, in any case.
 _SPLIT_FOLDERS = {TRAIN: TRAIN_FOLDERS, VALIDATION: VALIDATION_FOLDERS + SPELLINGS[TEST]}
-_FOR_DETECTION = "For detection, add COCO, VOC, CSV or YOLO annotations, or pass --annotations."
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_ANNOTATIONS = (".csv", ".tsv", ".json", ".xml", ".txt", *_SPREADSHEETS)
 
 
 def read(input_dir: str) -> LabelledImages:
@@ -28,12 +29,13 @@ def read(input_dir: str) -> LabelledImages:
         raise UsageError(
             f"{input_dir} has images in {len(class_names)} class folder(s), and two or more are needed. "
             "Lay them out as <class>/<image>, or as train/<class>/<image> and validation/<class>/<image>. "
-            + _FOR_DETECTION
+            + _advice_for_detection(input_dir)
         )
     if all(any(name.lower() in names for names in _SPLIT_FOLDERS.values()) for name in class_names):
         raise UsageError(
             f"The images in {input_dir} lie directly in {' and '.join(class_names)}, so they have no class. "
-            "Put each in a folder named after its class: train/<class>/<image>. " + _FOR_DETECTION
+            "Put each in a folder named after its class: train/<class>/<image>. "
+            + _advice_for_detection(input_dir)
         )
     indices = {name: index for index, name in enumerate(class_names)}
     for name in images.get(VALIDATION, ()):
@@ -53,6 +55,15 @@ def read(input_dir: str) -> LabelledImages:
     return LabelledImages(
         class_names, splits, lambda key: image_files.read_jpeg(files.gfile.join(input_dir, key))
     )
+
+
+def _advice_for_detection(input_dir: str) -> str:
+    advice = "For detection, add COCO, VOC, CSV or YOLO annotations, or pass --annotations."
+    if unread := [path for path in folders.walk(input_dir) if path.lower().endswith(_ANNOTATIONS)]:
+        advice += f" Not read: {printable(first_few(unread, 3))}, with no boxes in any of those formats."
+    if any(path.lower().endswith(_SPREADSHEETS) for path in unread):
+        advice += " Save a spreadsheet as CSV first."
+    return advice
 
 
 def _subfolders(directory: str) -> list[str]:

@@ -139,6 +139,9 @@ WRONG = {
         "a.xml": voc(),
         "a.jpg": encode(np.zeros((1, 70_000), np.uint8)),
     },
+    "Not read: .*boxes.xlsx.*Save a spreadsheet as CSV": {"boxes.xlsx": b"PK"},
+    "Not read: .*boxes.csv": {"boxes.csv": ""},
+    "Not read: .*a.json": {"a.json": '{"shapes": [{"label": "cat"}]}'},
     "a.jpg is a Git LFS pointer": {"a.xml": voc(), "a.jpg": LFS_POINTER},
     "b.xml is a Git LFS pointer": {"a.xml": voc(), "b.xml": LFS_POINTER},
     "instances.json is a Git LFS pointer": {"instances.json": LFS_POINTER},
@@ -223,6 +226,8 @@ def test_the_classes_are_listed_with_their_counts_and_near_twins_are_named(tmp_p
     [
         ({"traffic light": 9, "Traffic_Light": 9}, True),
         ({"cafe": 9, "café": 9}, True),
+        ({"dog": 9, "dog.": 9}, True),
+        ({"dog": 9, "\ufeffdog": 9}, True),
         ({"bolt": 9, "bolts": 9}, True),
         ({"1": 9, "1.0": 9}, True),
         ({"person": 90, "preson": 1}, True),

@@ -84,7 +84,7 @@ def warn_of_near_twins(counts: Counts) -> None:
 
 
 def near_twins(counts: Counts) -> list[tuple[str, str]]:
-    """Returns pairs that differ in case, accents, spacing or a plural s, or by one rare typing mistake."""
+    """Returns pairs that differ in case, accents, spacing, a last dot or s, or by one rare typing mistake."""
     by_key = collections.defaultdict(list)
     for name in sorted(counts):
         for key in set(_keys(_skeleton(name))):
@@ -102,9 +102,8 @@ def near_twins(counts: Counts) -> list[tuple[str, str]]:
 
 def _skeleton(name: str) -> str:
     # A spreadsheet may have turned the name 1 into 1.0.
-    return re.sub(
-        r"[\u0300-\u036f\s_-]|(?<=\w\w\w)s$|\.0$", "", unicodedata.normalize("NFKD", name.casefold())
-    )
+    bare = re.sub(r"\.0$|[.,;:]$", "", unicodedata.normalize("NFKD", name.casefold()))
+    return re.sub(r"[\u0300-\u036f\u200b-\u200f\ufeff\s_-]|(?<=\w\w\w)s$", "", bare)
 
 
 def _keys(skeleton: str) -> Iterator[str]:

@@ -152,7 +152,7 @@ def _checked_names(names: dict[int, Any], path: str) -> dict[int, str]:
         try:
             checked[index] = boxes.class_name(name)
         except ValueError as error:
-            raise UsageError(f"{path} {error} for the class {index}. Give one name for each class.") from None
+            raise UsageError(f"{path}: the class {index} {error}. Give one name for each class.") from None
     return checked
 
 
