@@ -1,6 +1,7 @@
 """Running a command: a quiet TensorFlow, plain errors and the right exit status."""
 
 import contextlib
+import io
 import logging
 import os
 import re
@@ -9,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from estimators.console import log, no_deprecation_notices
+from estimators.console import hide_tensorflow_log, log, no_deprecation_notices
 from estimators.distributed import accelerators, cluster
 from estimators.errors import Error, Interrupted, UsageError
 from estimators.signals import StopSignals
@@ -22,12 +23,15 @@ def run_command(main: Callable[[], object]) -> NoReturn:
     `TF_CPP_MIN_LOG_LEVEL=0` brings back all of TensorFlow's log.
     """
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
-        logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.CRITICAL)
+        hide_tensorflow_log()
     else:
         logging.getLogger("tensorflow").setLevel(logging.INFO)
     # Otherwise the first session reserves every GPU's memory, and an evaluator cannot run beside a trainer.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     cluster.standardize_tf_config()
+    # Redirected output on Windows is in the ANSI code page, which lacks most letters of the world.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with StopSignals(), no_deprecation_notices(), _setup_errors_explained():
             # That a seed also applies to the input pipeline is what the user asked for.

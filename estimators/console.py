@@ -23,6 +23,27 @@ log.addHandler(_AboveProgressBar())
 log.propagate = False  # absl's root handler would print every line again.
 
 
+class _LevelFilter(logging.Filter):
+    """Holds where the logger's own level would not: Estimator and users' code keep setting that."""
+
+    level = logging.CRITICAL
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return record.levelno >= self.level
+
+
+_tensorflow_level = _LevelFilter()
+
+
+def hide_tensorflow_log() -> None:
+    logging.getLogger("tensorflow").addFilter(_tensorflow_level)
+
+
+def show_tensorflow_warnings() -> None:
+    """Lets warnings and errors through, even after `hide_tensorflow_log`."""
+    _tensorflow_level.level = logging.WARNING
+
+
 def _is_not_deprecation(record: logging.LogRecord) -> bool:
     return "is deprecated" not in str(record.msg)
 

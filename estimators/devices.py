@@ -2,16 +2,24 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib.util
 import os
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import psutil
+from absl import flags
 
 from estimators.compat import install
-from estimators.console import log
-from estimators.distributed import cluster
+from estimators.console import log, show_tensorflow_warnings
+from estimators.distributed import accelerators, cluster
 from estimators.errors import UsageError
+
+
+class TpuSize(NamedTuple):
+    cores: int
+    hosts: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,21 +56,48 @@ class Device:
     def run_config(self, *, tpu_config: Any = None, **settings: Any) -> Any:
         """Returns a `tf.estimator.tpu.RunConfig` for this device, and logs which device that is.
 
-        For a named Cloud TPU, this is the one call that uses the network.
+        For a named Cloud TPU, this looks up its address on the network.
         """
         tf = _tensorflow()
         if not self.is_described:
             log.info("Running on %s.", self.describe())
         if self.is_described or self.tpu_name is None:
             return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, **settings)
-        resolver = tf.distribute.cluster_resolver.TPUClusterResolver
+        with self._reaching_the_tpu():
+            return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, cluster=self._resolver, **settings)
+
+    @functools.cached_property
+    def tpu_size(self) -> TpuSize:
+        """What the named TPU says of itself. It waits for a TPU that is still starting."""
+        tf = _tensorflow()
+        from estimators.compat import internals
+
+        with self._reaching_the_tpu():
+            config = tf.estimator.tpu.RunConfig(cluster=self._resolver)
+            if config.master:
+                log.info("Connecting to the TPU at %s.", config.master)
+            size = TpuSize(*internals.tpu_cores_and_hosts(config))
+        if not size.cores:
+            advice = accelerators.tpu_advice() if self.tpu_name == "local" else "Check --tpu_name."
+            raise UsageError(f"TensorFlow found no TPU cores at {self.tpu_name}. {advice}")
+        return size
+
+    @functools.cached_property
+    def _resolver(self) -> Any:
+        # TensorFlow tells of an unreachable or preempted TPU only in warnings.
+        show_tensorflow_warnings()
+        resolver = _tensorflow().distribute.cluster_resolver.TPUClusterResolver
+        if self.tpu_name == "local":
+            return resolver("local")
+        # cloud-tpu-client reads a global flag when TPUEstimator asks whether the TPU was preempted.
+        flags.FLAGS.mark_as_parsed()
+        return resolver(self.tpu_name, zone=self.tpu_zone, project=self.gcp_project)
+
+    @contextlib.contextmanager
+    def _reaching_the_tpu(self) -> Iterator[None]:
         try:
-            if self.tpu_name == "local":
-                cluster = resolver("local")
-            else:
-                cluster = resolver(self.tpu_name, zone=self.tpu_zone, project=self.gcp_project)
-            return tf.estimator.tpu.RunConfig(tpu_config=tpu_config, cluster=cluster, **settings)
-        except (OSError, RuntimeError, ValueError) as error:
+            yield
+        except Exception as error:  # Those of oauth2client and httplib2 have no narrower base class.
             raise UsageError(
                 f"Could not reach the TPU {self.tpu_name}: {error}. "
                 "Check --tpu_name, --tpu_zone and --gcp_project."
@@ -111,6 +146,15 @@ def for_replicas(num_replicas: int | None) -> list[str]:
             f"num_replicas is {count}, and this machine has {gpus} GPU(s). Give from 1 to that many."
         )
     return [f"/device:{'GPU' if gpus else 'CPU'}:{index}" for index in range(count)]
+
+
+def gpu_memory_bytes() -> list[int]:
+    """Returns the memory that TensorFlow may use on each of this machine's GPUs."""
+    if not _gpus():
+        return []
+    tf = _tensorflow()
+    with tf.Session(graph=tf.Graph()) as session:
+        return [each.memory_limit_bytes for each in session.list_devices() if each.device_type == "GPU"]
 
 
 def _tensorflow() -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimators.distributed import tpu_hosts
 from estimators.distributed.transpose import tensor_transform_fn
 from estimators.errors import UsageError
 from input_pipelines.images import decoding
@@ -55,9 +56,8 @@ class InputPipeline:
             if settings.eval_total_size:
                 examples = examples.take(settings.eval_total_size)
             if settings.use_tpu:
-                examples = examples.concatenate(
-                    Dataset.from_tensors((tf.zeros(image_shape), _PADDING_LABEL)).repeat()
-                )
+                padding = Dataset.from_tensors((tf.zeros(image_shape), _PADDING_LABEL)).repeat()
+                examples = tpu_hosts.padded_share(examples, padding, params)
 
         def for_device(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return tensor_transform_fn(tf.cast(images, dtype), settings.pipeline_order), labels

@@ -129,7 +129,9 @@ class OptionalParams:
         needed_in=(PREDICT,),
     )
     top_k: int = setting(5, "The number of classes to show for each image in predict mode.", minimum=1)
-    num_shards: int = setting(8, "The number of TPU cores.", minimum=1)
+    num_shards: int = setting(
+        8, "The number of TPU cores. By default, a TPU that is reached gives its own.", minimum=1
+    )
     iterations_per_loop: int = setting(100, "Steps that a TPU runs before it returns to the host.", minimum=1)
 
 

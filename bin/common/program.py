@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from bin.common.command_line import CommandLine, check_batches_divide
-from estimators import Evaluation, Training, checkpoints, files
+from estimators import Evaluation, Training, UsageError, checkpoints, files
 from estimators.checkpoints import frozen_graphs, saved_settings
 from estimators.console import log
 from estimators.distributed import cluster
@@ -178,6 +178,7 @@ class Program(abc.ABC, Generic[Settings]):
         values = {**self.device_defaults(), **self.inherited(), **self.given}
         if "use_tpu" in vars(self.flags):
             values["use_tpu"] = self.device.use_tpu
+        values.update(self._tpu_cores())
         found = self.from_data(self.settings_from(values))
         return self.settings_from({**values, **{k: v for k, v in found.items() if k not in self.given}})
 
@@ -207,6 +208,18 @@ class Program(abc.ABC, Generic[Settings]):
 
     def check_against_checkpoint(self) -> None:
         saved_settings.refuse_changes(self.run_dir, self.settings_to_save(), self.fixed_settings())
+
+    def _tpu_cores(self) -> dict[str, int]:
+        """Returns the setting for the number of cores, as the TPU reports it."""
+        field = field_named(type(self.flags), "num_shards")
+        if not field or not self.device.use_tpu or self.device.is_described:
+            return {}
+        cores = self.device.tpu_size.cores
+        if self.given.get(field.name, cores) != cores:
+            raise UsageError(
+                f"{field.name} is {self.given[field.name]}, but the TPU has {cores} cores. Leave it out."
+            )
+        return {field.name: cores}
 
     def _check_model_dir(self) -> None:
         if self.mode not in (PREDICT, EXPORT):

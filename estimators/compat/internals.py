@@ -7,12 +7,14 @@ first and the result last. Where the order matters, the function's docstring say
 import contextlib
 import functools
 import inspect
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import tensorflow
 import tensorflow.compat.v1 as tf
-from tensorflow.python.tpu import tpu_function
+from tensorflow.python.tpu import tpu_function, tpu_system_metadata
 from tensorflow.python.util import function_utils
 
 from estimators.compat import patches
@@ -20,6 +22,7 @@ from estimators.compat import patches
 Hooks = Sequence[tf.train.SessionRunHook]
 
 _LOOPS = "The training and evaluation loops add their hooks and checks to one Estimator, for one call."
+_SEEDS = "tf-keras up to 2.18 passes `randint` a float, which Python refuses from 3.12 on."
 _FAILED_RUNS = "Hooks are not told when a step fails, so the loops watch their session for errors."
 
 
@@ -42,14 +45,18 @@ def before_training_session(
 ) -> contextlib.AbstractContextManager[None]:
     """Calls `prepare(spec)` on the finished training graph. It returns the spec to use, and hooks.
 
-    The hooks run before Estimator's own NaN check. Estimator's default checkpoint hook is left out.
+    The hooks run before Estimator's own NaN check. Two hooks are left out: Estimator's default checkpoint
+    hook, and TPUEstimator's that makes Ctrl-C kill the process before a checkpoint can be saved.
     Enter it inside `in_cluster`, which then removes a worker's chief hooks from the prepared spec.
     """
 
     def train(original: Any, spec: Any, input_hooks: Any, hooks: Hooks, *args: Any) -> Any:
         # On a TPU the default hook comes in the spec; elsewhere Estimator adds it if it finds no other.
         chief_hooks = [hook for hook in spec.training_chief_hooks if not _is_default_saver(hook, estimator)]
-        spec, first_hooks = prepare(spec._replace(training_chief_hooks=chief_hooks))
+        own_hooks = [
+            hook for hook in spec.training_hooks if type(hook).__name__ != "InstallSignalHandlerHook"
+        ]
+        spec, first_hooks = prepare(spec._replace(training_chief_hooks=chief_hooks, training_hooks=own_hooks))
         return original(spec, input_hooks, [*first_hooks, *hooks], *args)
 
     return intercept(estimator, "_train_with_estimator_spec", train)
@@ -146,6 +153,16 @@ def uses_tpu(estimator: Any) -> bool:
     return isinstance(estimator, tf.estimator.tpu.TPUEstimator) and bool(estimator._ctx._use_tpu)
 
 
+def tpu_cores_and_hosts(run_config: Any) -> tuple[int, int]:
+    """Asks the TPU of a RunConfig for its size, as TPUEstimator does before it builds a graph."""
+    cluster_def = run_config.session_config.cluster_def
+    with tf.Graph().as_default():  # In eager mode it would list this process's devices.
+        metadata = tpu_system_metadata._query_tpu_system_metadata(
+            run_config.master, cluster_def=cluster_def if cluster_def.job else None
+        )
+    return metadata.num_cores, metadata.num_hosts
+
+
 def tf1_control_flow_on_tpu(estimator: Any) -> contextlib.AbstractContextManager[None]:
     """Uses TF1's while loops if the estimator is on a TPU. TF2's would give the model a graph of its own."""
     return tf1_control_flow() if uses_tpu(estimator) else contextlib.nullcontext()
@@ -213,6 +230,17 @@ def train_batch_size(estimator: Any) -> int | None:
     if isinstance(estimator, tf.estimator.tpu.TPUEstimator):
         return estimator._ctx._train_batch_size
     return None
+
+
+def seed_keras(seed: int) -> None:
+    """Calls `set_random_seed`, which up to tf-keras 2.18 breaks initializers on Python 3.12 and later."""
+    keras = tensorflow.keras  # That of compat.v1 lacks this function.
+    keras.utils.set_random_seed(seed)
+    generator = sys.modules[keras.backend.clear_session.__module__]._SEED_GENERATOR.generator
+    randint = generator.randint
+    patches.replace(
+        generator, "randint", lambda low, high: randint(int(low), int(high)), group="required", reason=_SEEDS
+    )
 
 
 def stored_as(variable: tf.Variable) -> tuple[str, list[int], tuple[slice, ...]]:

@@ -1,6 +1,8 @@
 """Stopping a run whose loss or weights are no longer finite, before it overwrites a good checkpoint."""
 
-from collections.abc import Mapping
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,22 @@ def name_loss_terms(terms: Mapping[str, tf.Tensor]) -> None:
     tf.add_to_collection(_TERMS, dict(terms))
 
 
+@contextlib.contextmanager
+def numeric_checks_explained() -> Iterator[None]:
+    """Reports a failed `check_numerics` as divergence. On a TPU it checks each weight after every loop."""
+    try:
+        yield
+    except tf.errors.InvalidArgumentError as error:
+        if error.node_def is None or not error.node_def.op.startswith("CheckNumerics"):
+            raise
+        label = error.node_def.attr["message"].s.decode(errors="replace")
+        weight = re.fullmatch("Gradient for (.*) is NaN", label)
+        what = f"{weight[1]} is not finite" if weight else f"A tensor is not finite ({label})"
+        raise NonFiniteLossError(f"Training diverged. {what}. {_ADVICE}") from None
+
+
 class FiniteLossHook(tf.train.SessionRunHook):
-    """Build it before the graph is final."""
+    """Stops training when the loss is NaN or infinite. Build it before the graph is final."""
 
     def __init__(self, loss: tf.Tensor) -> None:
         named = tf.get_collection(_TERMS)
@@ -48,7 +64,7 @@ class FiniteLossHook(tf.train.SessionRunHook):
 
 
 class WeightCheck:
-    """A step's loss comes before its update, so a finite loss does not vouch for the weights."""
+    """Refuses to save weights that are not finite. A step's loss comes before its update, and misses them."""
 
     def __init__(self) -> None:
         # Other variables, such as a best loss so far, may be infinite on purpose.

@@ -15,7 +15,7 @@ from estimators.checkpoints import Checkpoint, best, restoring
 from estimators.compat import internals
 from estimators.compat.speed.cached_evaluation import CachedEvaluation
 from estimators.console import log
-from estimators.errors import UsageError
+from estimators.errors import Error, UsageError
 from estimators.hooks import bad_records
 from estimators.hooks.progress import EvaluationProgressHook
 from estimators.loops import eval_results
@@ -114,7 +114,13 @@ class _Scorer:
         fingerprint = _fingerprint(evaluation, checkpoint)  # Now, since the trainer may delete the files.
         title = f"step {checkpoint.step}" + (f" on {evaluation.name}" if evaluation.name else "")
         log.info("Evaluating %s.", title)
-        metrics = self._metrics_with_retries(checkpoint)
+        try:
+            metrics = self._metrics_with_retries(checkpoint)
+        except tf.errors.ResourceExhaustedError as error:
+            raise Error(
+                f"The evaluation ran out of memory or disk space: {files.reason(error)}. If memory, lower "
+                "its batch size (--eval_batch_size, where the command has it)."
+            ) from error
         if not self._progress.batches:
             raise UsageError(
                 "The evaluation input gave no batch, so there is no score. Check the data, and that it is "

@@ -15,7 +15,7 @@ from estimators.checkpoints import Checkpoint, recovery, saved_settings, variabl
 from estimators.console import log, no_deprecation_notices
 from estimators.errors import Error
 from estimators.hooks import bad_records
-from estimators.hooks.divergence import FiniteLossHook
+from estimators.hooks.divergence import FiniteLossHook, numeric_checks_explained
 from estimators.hooks.progress import TrainingProgressHook
 from estimators.hooks.saver import BackgroundSaverHook, SaverHook
 from estimators.hooks.stop import StopOnSignalHook
@@ -121,6 +121,7 @@ def open_run(
         signals = stack.enter_context(StopSignals())
         stack.enter_context(no_deprecation_notices())
         stack.enter_context(bad_records.as_usage_errors())
+        stack.enter_context(numeric_checks_explained())
         stack.enter_context(files.output_directory(model_dir, "model_dir"))
         lock = stack.enter_context(TrainerLock(model_dir)) if config.is_chief else None
         checkpoint = checkpoints.newest_intact(model_dir)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from estimators.distributed import tpu_hosts
 from input_pipelines.l2tl import preprocessing, streams
 from input_pipelines.l2tl.streams import Preprocessing, Split
 from input_pipelines.tfrecord.records import Dataset
@@ -55,7 +56,8 @@ def evaluation(split: Split, settings: SharedParams) -> InputFn:
         else:
             examples = streams.blank(settings.image_shape).take(BLANK_EVAL_IMAGES)
         if settings.use_tpu:
-            examples = examples.concatenate(streams.blank(settings.image_shape, _PADDING_LABEL))
+            padding = streams.blank(settings.image_shape, _PADDING_LABEL)
+            examples = tpu_hosts.padded_share(examples, padding, params)
         return _keyed(_batches(examples, params["batch_size"], settings, bool(settings.use_tpu)), settings)
 
     return input_fn

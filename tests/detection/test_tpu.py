@@ -1,4 +1,4 @@
-"""The real TPU graphs, built for a described 8-core TPU. Nothing here runs on one."""
+"""The real TPU graphs, built for a simulated 8-core topology, and not run."""
 
 import os
 import shutil

@@ -18,7 +18,7 @@ import estimators
 from bin import demo, inception_main
 from bin.common import command_line
 from bin.programs.inception.program import Inception
-from estimators import Device, UsageError
+from estimators import Device, UsageError, devices
 from input_pipelines import imagenet
 from model_fns.inception_v4 import inception_model_fn
 from params.inception import InceptionParams
@@ -315,6 +315,15 @@ def test_default_batches_shrink_to_fit_a_small_machine_but_given_ones_stand(monk
     assert prepared(*arguments, "--train_batch_size=256").settings.train_batch_size == 256
 
 
+@pytest.mark.parametrize(
+    ("gpus", "sizes"), [([15e9], (32, 256)), ([15e9, 40e9], (64, 256)), ([80e9], (256, 1024))]
+)
+def test_default_batches_fit_the_smallest_gpu(monkeypatch, model_dir, gpus, sizes):
+    monkeypatch.setattr(devices, "gpu_memory_bytes", lambda: gpus)
+    fitted = prepared(f"--model_dir={model_dir}", "--use_data=fake").settings
+    assert (fitted.train_batch_size, fitted.eval_batch_size) == sizes
+
+
 def test_the_demo_leaves_a_picture_and_a_log(tmp_path, with_short_trunk, capsys):
     demo.main([f"--output_dir={tmp_path}", "--train_steps=2"])
     assert re.search(r"The export got \d+ of 40", capsys.readouterr().err)
@@ -338,7 +347,10 @@ def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, data_dir):
     names = tf.train.list_variables(trained)
     main(f"--model_dir={trained}", f"--data_dir={data_dir}", "--num_replicas=2", "--train_steps=42")
     assert tf.train.list_variables(trained) == names
-    assert eval_lines(trained)[-1] == pytest.approx({**eval_lines(trained)[-2], "global_step": 42}, abs=0.5)
+    main(f"--model_dir={trained}", f"--data_dir={data_dir}", "--mode=eval", "--run_once")
+    before, on_two, on_one = eval_lines(trained)[-3:]
+    assert on_two == pytest.approx(on_one, rel=1e-5)
+    assert (on_two["global_step"], on_two["accuracy"]) == (42, before["accuracy"])
 
 
 @pytest.mark.slow

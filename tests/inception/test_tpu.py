@@ -1,4 +1,4 @@
-"""The real TPU graphs, built for a described 8-core TPU. Nothing here runs on one."""
+"""The real TPU graphs, built for a simulated 8-core topology, and not run."""
 
 import contextlib
 import importlib.machinery
@@ -86,7 +86,7 @@ def test_the_tpu_flags_arrive_intact(monkeypatch, model_dir):
     client = types.ModuleType("cloud_tpu_client")
     client.__spec__ = importlib.machinery.ModuleSpec(client.__name__, None)
     monkeypatch.setitem(sys.modules, client.__name__, client)
-    tpu.describe_topology(monkeypatch)
+    tpu.describe_topology(monkeypatch, cores=32)
     configs = []
     monkeypatch.setattr(
         estimators,

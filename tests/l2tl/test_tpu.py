@@ -1,4 +1,4 @@
-"""The real TPU graphs, built for a described 8-core TPU. Nothing here runs on one."""
+"""The real TPU graphs, built for a simulated 8-core topology, and not run."""
 
 import pytest
 import tensorflow.compat.v1 as tf
@@ -68,7 +68,8 @@ def test_the_fine_tuning_and_evaluation_graphs(monkeypatch, data_dir, model_dir)
     assert infeed(graph) == [("float32", [1, 8, 8, 1]), ("int32", [1])]
 
 
-def test_a_batch_that_the_cores_cannot_share_is_refused(model_dir):
+def test_a_batch_that_the_cores_cannot_share_is_refused(monkeypatch, model_dir):
+    tpu.describe_topology(monkeypatch)
     with pytest.raises(UsageError, match="8 cores cannot share"):
         finetune("null", model_dir, *SMALL, "--tpu=local")
 
@@ -84,7 +85,7 @@ def test_the_run_flags_reach_the_config(monkeypatch, model_dir):
     assert config.master == "grpc://localhost:1"
     assert (config.tf_random_seed, config.save_checkpoints_steps, config.keep_checkpoint_max) == (5, 100, 200)
 
-    tpu.describe_topology(monkeypatch)
+    tpu.describe_topology(monkeypatch, cores=32)
     finetune(
         "null", model_dir, "--target_dataset=pets", "--tpu=local", "--num_cores=32", "--iterations_per_loop=7"
     )

@@ -1,11 +1,13 @@
 import importlib.util
+import logging
 
 import pytest
 import tensorflow.compat.v1 as tf
+from absl import flags
 
 import estimators
-from estimators import Device, UsageError, choose_device
-from tests.support import tpu
+from estimators import Device, UsageError, choose_device, console
+from tests.support import processes, tpu
 
 
 @pytest.fixture
@@ -53,11 +55,35 @@ def test_the_resolver_gets_the_names(monkeypatch, has_client, name, given):
 
 def test_a_failed_look_up_is_a_usage_error(monkeypatch):
     def fail(*args, **kwargs):
-        raise ValueError("Could not lookup TPU metadata")
+        raise Exception("Could not lookup TPU metadata")
 
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", fail)
     with pytest.raises(UsageError, match=r"my-tpu: Could not lookup.*--tpu_zone"):
         Device("my-tpu").run_config()
+
+
+def test_a_tpu_without_cores_gets_advice_on_the_wheel(monkeypatch):
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", tpu.FakeResolverClass)
+    with pytest.raises(UsageError, match=r"no TPU cores at local.*tensorflow-tpu"):
+        _ = Device("local").tpu_size
+
+
+def test_with_a_tpu_tensorflows_warnings_show_and_its_client_can_read_flags(monkeypatch, caplog):
+    tpu.describe_topology(monkeypatch)
+    monkeypatch.setattr(flags, "FLAGS", flags.FlagValues())
+    monkeypatch.setattr(logging.getLogger("tensorflow"), "filters", [])
+    monkeypatch.setattr(console, "_tensorflow_level", console._LevelFilter())
+    console.hide_tensorflow_log()
+    tf.logging.warning("hidden")
+    Device("my-tpu").run_config()
+    tf.logging.warning("Retrying")
+    assert ("hidden" in caplog.text, "Retrying" in caplog.text) == (False, True)
+    assert flags.FLAGS.is_parsed()
+
+
+def test_output_that_the_code_page_lacks_is_escaped():
+    code = "import estimators; estimators.run_command(lambda: print('\\u732b'))"
+    assert processes.run_code(code, env={"PYTHONIOENCODING": "cp1252"}) == "\\u732b\n"
 
 
 def test_a_tpu_graph_gets_our_hooks_in_place_of_the_default_saver(monkeypatch, model_dir):

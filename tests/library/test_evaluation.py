@@ -190,3 +190,14 @@ def test_an_input_without_a_batch_is_an_error_and_no_score(model_dir):
     with pytest.raises(UsageError, match="gave no batch"):
         estimators.evaluate(tiny.make_estimator(model_dir), Evaluation(lambda: tiny.eval_input().take(0)))
     assert not pathlib.Path(model_dir, "eval_results.jsonl").exists()
+
+
+def test_running_out_of_memory_names_the_batch_size(model_dir):
+    class OutOfMemory(tf.train.SessionRunHook):
+        def before_run(self, run_context):
+            raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
+
+    tiny.train(model_dir, 1)
+    evaluation = estimators.Evaluation(tiny.eval_input, hooks=[OutOfMemory()])
+    with pytest.raises(estimators.Error, match=r"OOM when allocating.*--eval_batch_size"):
+        estimators.evaluate(tiny.make_estimator(model_dir), evaluation)

@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+import random
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import tf_slim as slim
 
 import estimators
 from estimators import compat
-from estimators.compat import patches
+from estimators.compat import internals, patches
 from estimators.compat.required import moved_names
 from tests.support import processes
 
@@ -149,3 +151,12 @@ def test_a_keras_model_becomes_an_estimator_with_its_weights(model_dir):
 def test_tpu_embeddings_point_to_the_last_release_that_has_them():
     with pytest.raises(NotImplementedError, match=r"AdagradParameters.*TensorFlow 2\.15"):
         v1.tpu.experimental.AdagradParameters(0.1)
+
+
+@pytest.mark.filterwarnings("error:non-integer arguments")
+def test_seeded_keras_may_draw_with_a_float_bound_as_older_releases_do(monkeypatch):
+    seeds = sys.modules[tf.keras.backend.clear_session.__module__]._SEED_GENERATOR
+    monkeypatch.setattr(seeds, "generator", None, raising=False)
+    internals.seed_keras(3)
+    tf.random.set_seed(None)
+    assert seeds.generator.randint(1, 1e9) == random.Random(3).randint(1, 10**9)

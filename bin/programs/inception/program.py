@@ -15,7 +15,7 @@ from input_pipelines import imagenet
 from input_pipelines.images import image_files
 from input_pipelines.tfrecord import shards
 from model_fns.inception_v4 import inception_model_fn
-from params.common import EVAL, READING_DATA
+from params.common import EVAL, READING_DATA, TRAIN
 from params.inception import IMAGENET_EVAL_IMAGES, InceptionParams
 
 _PREDICT_BATCH_SIZE = 16
@@ -82,7 +82,7 @@ class Inception(ImageClassifier[InceptionParams]):
             tpu_config=tf.estimator.tpu.TPUConfig(
                 iterations_per_loop=settings.iterations,
                 num_shards=settings.num_shards,
-                per_host_input_for_training=settings.per_host_input_for_training,
+                per_host_input_for_training=self._input_mode(),
             ),
         )
         return tf.estimator.tpu.TPUEstimator(
@@ -96,6 +96,18 @@ class Inception(ImageClassifier[InceptionParams]):
             batch_axis=settings.batch_axis,
             export_to_tpu=False,
         )
+
+    def _input_mode(self) -> Any:
+        """Returns how a TPU is fed. On several hosts, TPUEstimator evaluates only with PER_HOST_V2."""
+        is_per_host, device = self.settings.per_host_input_for_training, self.device
+        if self.mode == TRAIN or not device.use_tpu or device.is_described or device.tpu_size.hosts == 1:
+            return is_per_host
+        if self.trains and not is_per_host:
+            raise UsageError(
+                f"The TPU has {device.tpu_size.hosts} hosts, where evaluation needs "
+                "--per_host_input_for_training. Turn it on, or use --mode=train."
+            )
+        return tf.estimator.tpu.InputPipelineConfig.PER_HOST_V2
 
     def training(self) -> estimators.Training:
         return estimators.Training(self._pipeline(is_training=True).input_fn, self.settings.train_steps)

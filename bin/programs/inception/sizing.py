@@ -5,16 +5,18 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from estimators import Device
+from estimators import Device, devices
 from estimators.console import log
 from input_pipelines.tfrecord import imagenet_records, shards
 from params.common import TRAINING
 from params.inception import IMAGENET_TRAIN_IMAGES, InceptionParams
 
-# Peak memory on a CPU, rounded up: the weights and their slots, and a step's share for each input pixel.
+# Peak memory on a CPU, rounded up: the weights and their slots, and a step's part for each input pixel.
+# They also serve as the estimate for a GPU.
 _BASE_BYTES = 2.5e9
 _BYTES_PER_PIXEL = {"train_batch_size": 2200, "eval_batch_size": 400}
 _USABLE_FRACTION_OF_MEMORY = 0.6
+_USABLE_FRACTION_OF_GPU_MEMORY = 0.9
 
 
 def surveyed(data_dir: str) -> dict[str, Any]:
@@ -36,20 +38,25 @@ def with_fitting_batches(
     settings: InceptionParams, given: Mapping[str, Any], device: Device
 ) -> InceptionParams:
     """Halves the default batches, which were sized for a TPU, until they fit in memory."""
-    memory = device.memory_bytes()
-    if memory is None:
+    if device.use_tpu:
         return settings
-    spare = memory * _USABLE_FRACTION_OF_MEMORY - _BASE_BYTES
+    replicas = 1
+    if gpus := devices.gpu_memory_bytes()[: settings.num_replicas]:
+        # Training and evaluation take turns with one pool of memory. Only training is split between GPUs.
+        memory, replicas = min(gpus), len(gpus)
+        spare = memory * _USABLE_FRACTION_OF_GPU_MEMORY - _BASE_BYTES
+    else:
+        # Training and evaluation hold their memory side by side, so each gets half.
+        memory = device.memory_bytes() or 0
+        spare = (memory * _USABLE_FRACTION_OF_MEMORY - _BASE_BYTES) / 2
     sizes: dict[str, Any] = {}
     for name, bytes_per_pixel in _BYTES_PER_PIXEL.items():
-        size = getattr(settings, name)
-        # Training and evaluation hold their memory side by side, so each gets half.
-        while (
-            name not in given
-            and size > 2
-            and size * settings.width * settings.height * bytes_per_pixel > spare / 2
-        ):
-            size = sizes[name] = size // 2
+        parts = replicas if name == "train_batch_size" else 1
+        size = fitting = getattr(settings, name) // parts
+        while fitting > 2 and fitting * settings.width * settings.height * bytes_per_pixel > spare:
+            fitting //= 2
+        if name not in given and fitting != size:
+            sizes[name] = fitting * parts
     if "train_batch_size" in sizes and settings.mode in TRAINING:
         log.warning(
             "A batch of %d would not fit in %.0f GB of memory; using %d. --train_batch_size overrides that.",

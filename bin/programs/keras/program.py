@@ -12,6 +12,7 @@ from bin.common.classifier import ImageClassifier
 from bin.common.command_line import CommandLine
 from bin.programs.keras import resolving
 from estimators import UsageError, files
+from estimators.compat import internals
 from estimators.console import log
 from estimators.distributed import cluster
 from input_pipelines.images.splits import TRAIN, VALIDATION
@@ -86,7 +87,7 @@ class KerasFinetuning(ImageClassifier[FinetuneFlags]):
             save_summary_steps=min(max(resolved.steps_per_epoch, 1), _SUMMARY_STEPS),
         )
         if self.flags.random_seed is not None:
-            tf.keras.utils.set_random_seed(self.flags.random_seed)
+            internals.seed_keras(self.flags.random_seed)
         rate, head = config.learning_rate, config.classification
         model = keras_finetune.assemble_gpus(
             # A checkpoint replaces the initial weights, so they need not be fetched again.
