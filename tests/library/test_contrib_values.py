@@ -12,7 +12,7 @@ HERE = pathlib.Path(__file__).parent
 GOLDEN = {
     path.stem: json.loads(path.read_text()) for path in sorted(HERE.parent.glob("golden/contrib/*.json"))
 }
-SLOW = ("legacy_seq2seq", "rnn_cells", "seq2seq_options")
+SLOW = ("legacy_seq2seq", "quantize", "rnn_cells", "seq2seq_options")
 QUICK = tuple(module for module in GOLDEN if module not in SLOW)
 
 # TensorFlow 1.15.5 gives no fixed value for these on a CPU. test_contrib.py checks their behaviour.

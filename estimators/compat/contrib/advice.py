@@ -23,7 +23,7 @@ ADVICE: Mapping[str, str] = {
     "contrib.learn.preprocessing": "Only VocabularyProcessor and its parts are.",
     "contrib.opt": "Use an optimizer from tf.train or tf.keras.optimizers.",
     "contrib.predictor": "Export the model, and use tf.contrib.predictor.from_saved_model.",
-    "contrib.quantize": "Use tensorflow-model-optimization, or the TFLite converter's quantization.",
+    "contrib.quantize": "Use tf.contrib.quantize.experimental_create_training_graph, which takes a scope.",
     "contrib.rnn": "All the public names of TensorFlow 1.15's module are.",
     "contrib.seq2seq": "All the public names of TensorFlow 1.15's module are.",
     "contrib.tensorrt": "Convert an exported SavedModel with TensorRT's own tools.",

@@ -163,6 +163,13 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         _ours("scipy_optimizer", "ExternalOptimizerInterface ScipyOptimizerInterface"),
     ),
     "contrib.predictor": (_ours("predictor", "from_saved_model"),),
+    "contrib.quantize": (
+        _ours(
+            "quantize",
+            "create_eval_graph create_training_graph experimental_create_eval_graph "
+            "experimental_create_training_graph",
+        ),
+    ),
     "contrib.rnn": (
         *_all_of(f"{_V1}.nn.rnn_cell"),
         Source(f"{_V1}.nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
@@ -300,6 +307,7 @@ _FILES = {
     "opt": "python.training.external_optimizer python.training.lars_optimizer "
     "python.training.moving_average_optimizer python.training.weight_decay_optimizers",
     "predictor": "predictor_factories",
+    "quantize": "python.quantize_graph",
     "rnn": "python.ops.core_rnn_cell python.ops.fused_rnn_cell python.ops.gru_ops python.ops.lstm_ops "
     "python.ops.rnn python.ops.rnn_cell",
     "seq2seq": "python.ops.attention_wrapper python.ops.basic_decoder python.ops.beam_search_decoder "
@@ -361,6 +369,7 @@ ASSEMBLED: Mapping[str, tuple[Source, ...]] = {
 MOVED: Mapping[str, str] = {
     "contrib.framework.python.ops.audio_ops": f"{_PYTHON}.ops.gen_audio_ops",
     "contrib.layers.python.layers": "tf_slim.layers",
+    "contrib.quantize.python.graph_matcher": f"{WRITTEN_HERE}.quantize.graph_matcher",
     "contrib.slim.nets": "tf_slim.nets",
     "contrib.slim.python.slim": "tf_slim",
     "contrib.tensorboard.plugins.projector": "tensorboard.plugins.projector",
