@@ -8,6 +8,7 @@ ROUNDS ?= 3
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+RUNTIMES := $(VENV)/.runtimes
 PINS := $(if $(TENSORFLOW),"tensorflow==$(TENSORFLOW).*" "tf-keras==$(TENSORFLOW).*")
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
@@ -16,11 +17,11 @@ PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 demo: $(READY)
 	$(BIN)/python -m bin.demo
 
-test: $(READY)
-	$(PYTEST) -m "not slow"
+test: $(RUNTIMES)
+	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(PYTEST) -m "not slow"
 
-test-slow: $(READY)
-	$(PYTEST) -m slow
+test-slow: $(RUNTIMES)
+	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(PYTEST) -m slow
 
 test-library: $(READY)
 	$(PYTEST) -m "not slow" tests/library tests/replicas
@@ -45,6 +46,11 @@ install: $(READY)
 $(PYTORCH_VENV)/.ready:
 	$(PYTHON) -m venv $(PYTORCH_VENV)
 	$(PYTORCH_VENV)/bin/python -m pip install --quiet torch==2.14.1 torchvision==0.29.1 timm
+	touch $@
+
+# Only the tests of the exports need these, so the other environments do without.
+$(RUNTIMES): $(READY)
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS),deploy-tests]" $(PINS)
 	touch $@
 
 $(READY): pyproject.toml

@@ -11,6 +11,10 @@ from estimators.compat.contrib.quantize.quantizers import Quantizers
 from params.detection.quantization import GraphRewriter
 
 
+def has_ranges(checkpoint_path: str) -> bool:
+    return any(name.endswith("_quant/min") for name in variables.stored_shapes(checkpoint_path))
+
+
 def rewrite(config: GraphRewriter, is_training: bool, checkpoint_path: str | None) -> None:
     """Rewrites the default graph. Call it once the network is built, before the losses.
 

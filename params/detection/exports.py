@@ -113,6 +113,12 @@ class TfliteExportParams(CommonExportParams):
         maximum=2000,
     )
 
+    def __post_init__(self) -> None:
+        if self.use_regular_nms and self.max_classes_per_detection > 1:
+            raise UsageError(
+                "--max_classes_per_detection applies only to the fast NMS, not to --use_regular_nms."
+            )
+
     def calibration_reader(self, configs: Configs) -> InputReader | None:
         """Returns what to measure ranges on, or None if none are to be measured."""
         if not self.quantize or "graph_rewriter_config" in configs:

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from bin import export_inference_graph
 from estimators import UsageError
 from tests.detection import records
-from tests.support import model_dirs
+from tests.support import model_dirs, runtimes
 
 pytestmark = pytest.mark.usefixtures("short_trunk")
 
@@ -88,6 +88,7 @@ def test_the_saved_model_takes_encoded_images_of_any_size(trained, tmp_path, inp
     name = "BoxPredictor_0/ClassPredictor/weights"
     average = tf.train.load_variable(str(trained), f"{name}/ExponentialMovingAverage")
     np.testing.assert_array_equal(tf.train.load_variable(str(tmp_path), name), average)
+    assert not runtimes.unknown_to_tf1(runtimes.read_saved_model(tmp_path / "saved_model"))
     model = tf.compat.v2.saved_model.load(str(tmp_path / "saved_model"))
     first, second = two_squares()
     found = model.signatures["serving_default"](

@@ -12,8 +12,9 @@ import tensorflow.compat.v1 as tf
 from bin import model_main, model_tpu_main
 from estimators import Interrupted, UsageError
 from estimators.hooks import progress
+from params import label_map
 from tests.detection import records
-from tests.support import model_dirs
+from tests.support import model_dirs, runtimes
 
 pytestmark = pytest.mark.usefixtures("short_trunk")
 both_mains = pytest.mark.parametrize(
@@ -145,6 +146,11 @@ def test_model_main_ends_with_an_export_that_serves(config_path, trained, model_
     run(model_main, config_path, model_dir)
     assert model_dirs.eval_lines(model_dir)[-1]["name"] == "0"
     (export,) = pathlib.Path(model_dir).glob("export/Servo/*")
+    assert not runtimes.unknown_to_tf1(runtimes.read_saved_model(export))
+    assert label_map.load(str(export / "assets.extra" / "label_map.pbtxt")).categories == {
+        1: "red",
+        2: "green",
+    }
     with tf.Session(graph=tf.Graph()) as session:
         signatures = tf.saved_model.load(session, ["serve"], str(export)).signature_def
         signature = signatures["serving_default"]

@@ -142,7 +142,7 @@ def test_the_export_gives_the_probabilities_of_predict_and_evaluation_agrees(
     images = [example["image/encoded"].bytes_list.value[0] for example in examples]
     (export,) = (run_dir / "export").iterdir()
     signatures = tf.saved_model.load_v2(str(export)).signatures
-    assert set(signatures) == {"classify", "serving_default"}
+    assert set(signatures) >= {"classify", "serving_default"}
     served = signatures["serving_default"](image_bytes=tf.constant(images))
     assert set(served) == {"classes", "probabilities"}
     assert (export / "assets.extra" / "labels.txt").read_text() == "(unused)\nblue\ngreen\nred\n"

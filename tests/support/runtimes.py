@@ -1,12 +1,20 @@
 """The converters and runtimes that exports are deployed with."""
 
 import copy
+import importlib
 import json
+import os
 import pathlib
+import re
+import sys
+import tempfile
 import warnings
+from unittest import mock
 
+import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 from tests.golden import formula
 
@@ -31,9 +39,8 @@ def read_graph(path):
 
 
 def read_saved_model(folder):
-    from tensorflow.python.saved_model import loader_impl
-
-    return loader_impl.parse_saved_model(str(folder)).meta_graphs[0].graph_def
+    content = pathlib.Path(folder, "saved_model.pb").read_bytes()
+    return saved_model_pb2.SavedModel.FromString(content).meta_graphs[0].graph_def
 
 
 def run_tensorflow(graph, feeds, outputs):
@@ -51,17 +58,45 @@ def tflite_interpreter(content):
 
 
 def run_tflite(content, value):
-    """Returns the outputs in order."""
     model = tflite_interpreter(content)
     model.set_tensor(model.get_input_details()[0]["index"], value)
     model.invoke()
-    return [model.get_tensor(output["index"]) for output in model.get_output_details()]
+    return {output["name"]: model.get_tensor(output["index"]) for output in model.get_output_details()}
 
 
-def run_onnx(graph, feeds, outputs):
-    """Converts a frozen graph as `python -m tf2onnx.convert --graphdef` does, and runs it."""
-    tf2onnx, onnxruntime = pytest.importorskip("tf2onnx"), pytest.importorskip("onnxruntime")
-    feeds, names = {f"{key}:0": value for key, value in feeds.items()}, [f"{key}:0" for key in outputs]
-    model, _ = tf2onnx.convert.from_graph_def(graph, input_names=list(feeds), output_names=names, opset=13)
-    results = onnxruntime.InferenceSession(model.SerializeToString()).run(names, feeds)
-    return dict(zip(outputs, results, strict=True))
+def _deployment_module(name):
+    """These come with the extra `deploy-tests`. `make` sets the variable, so that it cannot skip them."""
+    is_required = os.environ.get("REQUIRE_DEPLOYMENT_RUNTIMES") == "1"
+    return importlib.import_module(name) if is_required else pytest.importorskip(name)
+
+
+def run_onnx(source, inputs, outputs, value):
+    """Converts a frozen graph or a SavedModel's folder by `python -m tf2onnx.convert`, and runs it."""
+    convert, onnxruntime = _deployment_module("tf2onnx.convert"), _deployment_module("onnxruntime")
+    arguments = [f"--saved-model={source}"]
+    if source.is_file():
+        names = ",".join(f"{name}:0" for name in outputs)
+        arguments = [f"--graphdef={source}", f"--inputs={inputs}:0", f"--outputs={names}"]
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["tf2onnx", *arguments, "--opset=13", f"--output={folder}/model.onnx"]
+        # The command sets up logging for the whole process.
+        with mock.patch.object(sys, "argv", command), mock.patch.object(convert.logging, "basicConfig"):
+            convert.main()
+        session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
+    results = session.run(None, {session.get_inputs()[0].name: value})
+    return {info.name.removesuffix(":0"): r for info, r in zip(session.get_outputs(), results, strict=True)}
+
+
+def run_opencv(path, images, outputs, keep=None):
+    """Runs a frozen graph, or the part of it that `keep` leaves of its nodes. Images are NHWC."""
+    dnn = _deployment_module("cv2").dnn
+    with tempfile.TemporaryDirectory() as folder:
+        text = pathlib.Path(folder, "graph.pbtxt")
+        if keep:
+            dnn.writeTextGraph(str(path), str(text))
+            nodes = {node.name: node for node in read_graph(path).node}
+            in_its_order = [nodes[name] for name in re.findall(r'^  name: "(.+)"$', text.read_text(), re.M)]
+            text.write_text("".join(f"node {{ {node} }}\n" for node in keep(in_its_order)))
+        net = dnn.readNetFromTensorflow(str(path), str(text) if keep else "")
+    net.setInput(np.ascontiguousarray(images.transpose(0, 3, 1, 2), np.float32))
+    return net.forward(outputs)

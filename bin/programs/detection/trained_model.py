@@ -34,6 +34,11 @@ class TrainedModel:
         trained_settings.check_against(self._run_dir, configs)
         self.class_names = self._find_class_names()
         self.graph_rewriter = pipeline.graph_rewriter_of(configs)
+        if self.graph_rewriter and not quantization.has_ranges(self.weights.path):
+            raise UsageError(
+                f"The config has a graph_rewriter, but {self.weights.path} was trained without quantization. "
+                "Remove that block. For an 8-bit model, pass --quantize to export_tflite_ssd_graph."
+            )
         self.detector = model_lib.build_detector(configs["model"], is_training=False)
 
     def _find_class_names(self) -> Mapping[int, str]:
