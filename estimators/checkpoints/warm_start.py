@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import tensorflow.compat.v1 as tf
 
@@ -22,6 +22,7 @@ class WarmStart:
         exclude: Regular expressions. A variable whose name contains a match keeps its initial value.
         strip_prefixes: What the model's names start with and the checkpoint's lack, such as `Backbone/`.
         setting: What messages call `checkpoint`.
+        rename: From a variable's name, without those prefixes, to its name in the checkpoint.
     """
 
     checkpoint: str
@@ -29,6 +30,7 @@ class WarmStart:
     _: dataclasses.KW_ONLY
     strip_prefixes: Sequence[str] = ()
     setting: str = "warm_start_from"
+    rename: Callable[[str], str] | None = None
 
     def scaffold(self, base: tf.train.Scaffold | None = None) -> tf.train.Scaffold:
         """Returns `base` with an `init_fn` that loads the weights. Call it once the graph is built."""
@@ -80,7 +82,8 @@ class WarmStart:
         return {name + suffix: sources[name] for name in loaded for suffix in ("", moving_averages.SUFFIX)}
 
     def _stored_name(self, name: str) -> str:
-        return name.removeprefix(next(filter(name.startswith, self.strip_prefixes), ""))
+        name = name.removeprefix(next(filter(name.startswith, self.strip_prefixes), ""))
+        return self.rename(name) if self.rename else name
 
 
 def _model_shapes() -> dict[str, list[int]]:

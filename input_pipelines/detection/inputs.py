@@ -22,6 +22,7 @@ Tensors = dict[str, tf.Tensor]
 Preprocess = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 _HASH_BUCKETS = 1 << 31
+_MERGING_GRID = 9999
 _LABEL_TYPES = {"is_crowd": tf.bool, "difficult": tf.int32}
 
 
@@ -37,6 +38,7 @@ class InputPipeline:
     retain_original_images: bool = False
     skip_bad_records: bool = False
     on_tpu: bool = False
+    merge_equal_boxes: bool = False
 
     def dataset(self, batch_size: int) -> Dataset:
         reader = self.reader
@@ -99,6 +101,10 @@ class InputPipeline:
             resized = tf.cast(tf.image.resize_images(example.image, true_shape[:2]), tf.uint8)
             padded = tf.pad(resized, [[0, margin] for margin in tf.unstack(tf.shape(image) - true_shape)])
             features["original_image"] = tf.ensure_shape(padded, image.shape)
+        # As in the original, an id outside the classes gets a row of zeros.
+        objects = {**objects, "classes": tf.one_hot(objects["classes"] - 1, self.num_classes)}
+        if self.merge_equal_boxes:
+            objects = _with_equal_boxes_merged(objects)
         labels = self._labels(objects, example.image_classes)
         if examples.MASKS in objects:
             labels["groundtruth_instance_masks"] = self._masks(objects[examples.MASKS], image, true_shape)
@@ -114,18 +120,26 @@ class InputPipeline:
         return tf.ensure_shape(padded, [limit if self.on_tpu else None, *image.shape[:2]])
 
     def _labels(self, objects: examples.Objects, image_classes: Tensors) -> Tensors:
-        """Pads the objects' lists. As in the original, an id outside the classes gets a row of zeros."""
+        """Pads the objects' lists."""
         limit = self.reader.max_number_of_boxes
         labels = {
             name: tf.cast(examples.pad_or_cut(values, limit), _LABEL_TYPES.get(name, values.dtype))
             for name, values in objects.items()
             if name != examples.MASKS
         }
-        labels["classes"] = labels["confidences"] = tf.one_hot(labels["classes"] - 1, self.num_classes)
+        labels["confidences"] = labels["classes"]
         for name, ids in image_classes.items():
             labels[name] = tf.minimum(tf.reduce_sum(tf.one_hot(ids - 1, self.num_classes), axis=0), 1)
-        count = tf.minimum(tf.size(objects["classes"]), limit)
+        count = tf.minimum(tf.shape(objects["classes"])[0], limit)
         return {"num_groundtruth_boxes": count, **{f"groundtruth_{k}": value for k, value in labels.items()}}
+
+
+def _with_equal_boxes_merged(objects: examples.Objects) -> examples.Objects:
+    """Keeps the first of the boxes that are equal on a fine grid, and gives it the classes of them all."""
+    cells = tf.cast(objects["boxes"] * _MERGING_GRID, tf.int32)
+    is_equal = tf.cast(tf.reduce_all(tf.equal(cells[:, None], cells), axis=2), tf.float32)
+    is_first = tf.equal(tf.reduce_sum(tf.linalg.band_part(is_equal, -1, 0), axis=1), 1)
+    return examples.keep({**objects, "classes": tf.minimum(is_equal @ objects["classes"], 1)}, is_first)
 
 
 def _boxes_in_padded_frame(features: Tensors, labels: Tensors) -> tuple[Tensors, Tensors]:

@@ -80,7 +80,7 @@ class ModelFn:
         scaffold_fn = host_call = None
         is_resuming = model_dir and checkpoints.candidates(model_dir)
         if config.fine_tune_checkpoint and self.load_pretrained and not is_resuming:
-            scaffold_fn = fine_tuning.warm_start(config, detector.backbone_scopes).scaffold
+            scaffold_fn = fine_tuning.warm_start(config, detector).scaffold
         if model_dir:
             host_call = estimators.scalar_host_call(model_dir, step + 1, {**losses, "learning_rate": rate})
         return tf.estimator.tpu.TPUEstimatorSpec(
@@ -138,6 +138,12 @@ class ModelFn:
         fraction, found = unpadded_fraction(features["image"], true_shapes), detections["detection_boxes"]
         if not self.pipeline.model.post_processing.batch_non_max_suppression.change_coordinate_frame:
             found /= fraction
+        # A row of zeros gives 0, which is no class.
+        true_classes = tf.reduce_max(one_hot * tf.range(1.0, self.pipeline.model.num_classes + 1), axis=-1)
+        image_classes = labels.get("groundtruth_image_classes")
+        categories = label_map.load(eval_label_map_path(self.pipeline)).categories
+        if self.pipeline.is_class_agnostic:
+            true_classes, image_classes, categories = tf.ones_like(true_classes), None, {1: "object"}
         return metrics.eval_metric_ops(
             metrics.Images(features["hash"], sizes, features.get("original_image"), true_shapes),
             metrics.Detections(
@@ -149,16 +155,15 @@ class ModelFn:
             ),
             metrics.Groundtruth(
                 labels["groundtruth_boxes"] / fraction,
-                # A row of zeros gives 0, which is no class.
-                tf.reduce_max(one_hot * tf.range(1.0, self.pipeline.model.num_classes + 1), axis=-1),
+                true_classes,
                 labels["num_groundtruth_boxes"],
                 labels.get("groundtruth_is_crowd"),
                 labels.get("groundtruth_difficult"),
                 labels.get("groundtruth_group_of"),
-                labels.get("groundtruth_image_classes"),
+                image_classes,
                 labels.get("groundtruth_instance_masks"),
             ),
-            label_map.load(eval_label_map_path(self.pipeline)).categories,
+            categories,
             metrics.Options.from_eval_config(self.pipeline.eval_config),
         )
 

@@ -96,6 +96,7 @@ class _InputFn:
             is_training=self._is_training,
             augmentations=config.data_augmentation_options if isinstance(config, TrainConfig) else (),
             retain_original_images=config.retain_original_images,
+            merge_equal_boxes=isinstance(config, TrainConfig) and config.merge_multiple_label_boxes,
             skip_bad_records=params.get("skip_bad_records", False),
             on_tpu=self._is_training and params.get("use_tpu", False),
         )

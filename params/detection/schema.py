@@ -245,7 +245,12 @@ _TWO_STAGE = """
         inplace_batchnorm_update,clip_anchors_to_image,use_static_shapes,use_static_shapes_for_eval=false
         use_matmul_crop_and_resize,use_matmul_gather_in_matcher,use_static_balanced_label_sampler=false
         return_raw_detections_during_predict,use_combined_nms_in_first_stage=false
-        output_final_box_features,output_final_box_rpn_features=false
+        output_final_box_features,output_final_box_rpn_features=false  context_config:Context
+    Context:
+        max_num_context_features=2000  context_feature_length=2057  attention_bottleneck_dimension=2048
+        attention_temperature=0.01  num_attention_heads,num_attention_layers=1  use_long_term_attention=true
+        use_self_attention,self_attention_in_sequence=false  attention_position:AttentionPosition
+    AttentionPosition = ATTENTION_DEFAULT POST_BOX_CLASSIFIER POST_RPN
     TwoStageFeatureExtractor:
         type:string  first_stage_features_stride=16  pad_to_multiple=32  conv_hyperparams:Hyperparams  fpn:Fpn
         batch_norm_trainable,override_base_feature_extractor_hyperparams=false

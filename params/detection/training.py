@@ -116,6 +116,7 @@ class TrainConfig:
     use_bfloat16: bool
     summarize_gradients: bool
     retain_original_images: bool
+    merge_multiple_label_boxes: bool
     keep_checkpoint_every_n_hours: Positive | None
     # The original's Estimator path ignores these too. The last one changes shapes there, and no result.
     NO_EFFECT = (

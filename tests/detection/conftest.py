@@ -1,7 +1,7 @@
 import pytest
 
 from bin import model_tpu_main
-from tests.detection import tiny
+from tests.detection import tiny, tiny_rcnn
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +23,14 @@ def trained(tmp_path_factory, config_path):
     with tiny.short_trunk():
         model_tpu_main.main([*arguments, "--mode=train_and_eval"])
     return model_dir
+
+
+@pytest.fixture(scope="session")
+def rcnn_config(tmp_path_factory):
+    return tiny_rcnn.write_project(tmp_path_factory.mktemp("rcnn"))
+
+
+@pytest.fixture
+def short_backbone():
+    with tiny_rcnn.short_backbone():
+        yield

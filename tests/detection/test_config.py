@@ -27,9 +27,8 @@ def test_every_sample_parses_and_is_run_or_refused_by_name():
             Pipeline.of(configs)
         except UsageError as error:
             refusals[path.stem] = str(error)
-    assert (len(paths), len(refusals)) == (46, 2)
-    for name, message in refusals.items():
-        assert ("this is a TF2 config" if "keras" in name else "merge_multiple") in message
+    assert (len(paths), list(refusals)) == (46, ["ssd_mobilenet_v2_pets_keras"])
+    assert "this is a TF2 config" in refusals["ssd_mobilenet_v2_pets_keras"]
 
 
 def test_the_defaults_that_surprise(config_path):
