@@ -9,6 +9,7 @@ from estimators.hooks import bad_records
 from input_pipelines.detection import checking, examples
 from model_fns.object_detection import model_lib
 from tests.detection import records, tiny
+from tests.detection.test_augmentation import GOLDEN
 
 WHITE = np.full((20, 40, 3), 255, np.uint8)
 BOX = [0.25, 0.25, 0.75, 1.0]
@@ -187,3 +188,24 @@ def test_masks_that_do_not_fit_are_explained_before_training(tmp_path, masks, ma
     )
     with pytest.raises(UsageError, match=f"record 1.*{message}"):
         checking.quick_check([str(path)], None, 2, mask_type=mask_type)
+
+
+@pytest.mark.slow
+def test_every_kind_of_step_in_a_row_trains_on_masks_and_on_images_without_objects(config_path, tmp_path):
+    masks = STORED_MASKS["PNG_MASKS"][:2]
+    path = records.write(
+        tmp_path / "a",
+        [records.example(WHITE, [BOX] * 2, [1, 2], object__mask=masks), records.example(WHITE)],
+    )
+    one_of_each_kind = {text.split()[0]: text for text in reversed(GOLDEN["steps"])}
+    steps = " ".join(f"data_augmentation_options {{ {text} }}" for text in one_of_each_kind.values())
+    override = f"""train_config {{ {steps} }}
+        train_input_reader {{ load_instance_masks: true mask_type: PNG_MASKS num_epochs: 20 }}"""
+    _, found = batches(config_path, path, override, {"batch_size": 4}, is_training=True)
+    assert len(found) == 10
+    for features, labels in found:
+        assert np.isfinite(features["image"]).all()
+        assert 0 <= labels["groundtruth_boxes"].min() <= labels["groundtruth_boxes"].max() <= 1
+        rows = max(labels["num_groundtruth_boxes"].max(), 1)
+        assert labels["groundtruth_instance_masks"].shape == (4, rows, 32, 32)
+    assert any(labels["groundtruth_instance_masks"].any() for _, labels in found)
