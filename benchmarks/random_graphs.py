@@ -116,6 +116,8 @@ class RandomGraph:
 
     def _convolve(self, net: Any) -> Any:
         taps, strides, padding = self._window(net)
+        if len(taps) == 2 and self._random.random() < 0.15:  # As wide as the input, as in a text CNN.
+            taps, strides, padding = [min(taps[0], self._sides_now[0]), self._sides_now[1]], [1, 1], "VALID"
         kernel = self._kernel(taps, self._depth())
         dilation = self._pick(*[1] * 9, 2) if len(taps) == 2 and padding == "SAME" else 1
         is_explicit = len(taps) == 2 and padding == "VALID" and self._random.random() < 0.2

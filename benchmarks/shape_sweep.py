@@ -123,8 +123,9 @@ def _timed(case: Case, uses_cpu_time: bool) -> Iterator[Case]:
         for role, tensor in ops.items():
             runs = [session.make_callable(tensor.op) for session in (plain, tuned)]
             seconds = _least_seconds(runs, clock, rounds=3)
-            if seconds[1] > 1.3 * seconds[0] and seconds[1] < 0.02:  # It may be noise.
-                seconds = _least_seconds(runs, clock, rounds=15)
+            for suspect, rounds in ((1.3, 15), (1.7, 100)):  # It may be noise.
+                if seconds[1] > suspect * seconds[0] and rounds * seconds[1] < 0.5:
+                    seconds = _least_seconds(runs, clock, rounds)
             yield {**case, "role": role, "plain_secs": seconds[0], "slowdown": seconds[1] / seconds[0]}
 
 

@@ -6,6 +6,7 @@ are registered either way, under names of their own, and a graph can ask for one
 """
 
 import functools
+import hashlib
 import os
 from typing import Any
 
@@ -26,10 +27,15 @@ def is_refused_by_user() -> bool:
     return os.environ.get(_SWITCH, "").lower() in ("0", "false") and _SET_BY_US not in os.environ
 
 
-def warn_if_switched_on() -> None:
+def is_switched_on() -> bool:
+    """It is if the user asked for that, or imported TensorFlow before us on a recent processor."""
     from tensorflow.python.util import _pywrap_util_port
 
-    if _pywrap_util_port.IsMklEnabled():
+    return _pywrap_util_port.IsMklEnabled()
+
+
+def warn_if_switched_on() -> None:
+    if is_switched_on():
         log.warning(
             "TensorFlow was loaded with its oneDNN optimizations on. On a CPU they silently give wrong "
             "results for some graphs, such as the gradient of a strided 1 x 1 convolution. Set %s=0, or "
@@ -48,6 +54,31 @@ def use_kernel(node: Any, kernel: str) -> None:
     """Makes a NodeDef run on the oneDNN kernel of this name."""
     node.op = kernel
     node.attr["_kernel"].s = _LABEL.encode()
+
+
+def hide_in_function(node: Any) -> Any:
+    """Keeps a NodeDef on TensorFlow's own kernel although the switch is on, which sees no plain call's body.
+
+    Returns:
+        The FunctionDef that the node now calls.
+    """
+    from tensorflow.core.framework import function_pb2
+    from tensorflow.python.framework import op_def_registry
+
+    function, op = function_pb2.FunctionDef(), op_def_registry.get(node.op)
+    signature = function.signature
+    for arguments, typed in ((op.input_arg, signature.input_arg), (op.output_arg, signature.output_arg)):
+        for argument in arguments:
+            typed.add(name=argument.name, type=argument.type or node.attr[argument.type_attr].type)
+    body = function.node_def.add(name="op", op=node.op, input=[argument.name for argument in op.input_arg])
+    for name in [name for name in node.attr if not name.startswith("_")]:
+        body.attr[name].CopyFrom(node.attr[name])
+        del node.attr[name]
+    function.ret.update({argument.name: f"op:{argument.name}:0" for argument in op.output_arg})
+    function.attr["_noinline"].b = True
+    digest = hashlib.sha256(function.SerializeToString(deterministic=True)).hexdigest()
+    node.op = signature.name = f"plain_{node.op}_{digest[:16]}"
+    return function
 
 
 @functools.cache

@@ -24,7 +24,7 @@ def tune(enabled: bool = True, *, xla: bool = False, tiled_convolutions: bool = 
             direct sum gives exactly 0, which changes masks, lengths and ties computed from their outputs.
     """
     chosen.enabled, chosen.xla = enabled, xla
-    chosen.tiled_convolutions, chosen.saves_memory = enabled and tiled_convolutions, False
+    chosen.tiled_convolutions, chosen.is_own_program = enabled and tiled_convolutions, False
     onednn.switch_off_by_default()
     if enabled:
         _reuse_buffers()
@@ -37,7 +37,7 @@ def tune(enabled: bool = True, *, xla: bool = False, tiled_convolutions: bool = 
 def tune_own_program(enabled: bool = True, *, xla: bool = False) -> None:
     """Is `tune` with the less exact rewrites too, for this project's models, whose goldens check them."""
     tune(enabled, xla=xla, tiled_convolutions=True)
-    chosen.saves_memory = enabled
+    chosen.is_own_program = enabled
 
 
 def allow_channels_first() -> None:

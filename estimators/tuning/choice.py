@@ -8,7 +8,7 @@ class Choice:
     enabled: bool = False
     xla: bool = False
     tiled_convolutions: bool = False
-    saves_memory: bool = False  # Its rewrites assume that nobody feeds a tensor inside the network.
+    is_own_program: bool = False  # Its static shapes are true, and nobody feeds a tensor inside its network.
     needs_channels_first: bool = False  # Even if the tuning is off.
 
 

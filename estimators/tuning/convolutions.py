@@ -58,6 +58,62 @@ class Pointwise:
 
 
 @dataclasses.dataclass(frozen=True)
+class WholeRows:
+    """Computes a convolution whose kernel is as wide as its input, as in a text CNN, by matrix products."""
+
+    geometry: Geometry
+
+    _TALLEST_KERNEL = 11
+    _SHORTEST_ROW = 32
+
+    @classmethod
+    def fits(cls, geometry: Geometry) -> bool:
+        (height, width), (taps, kernel_width) = geometry.inputs, geometry.kernel
+        is_unpadded = kernel_width == width and geometry.outputs == (height - taps + 1, 1)
+        return (
+            is_unpadded and taps <= cls._TALLEST_KERNEL and width * geometry.input_depth >= cls._SHORTEST_ROW
+        )
+
+    @property
+    def values_per_image(self) -> int:
+        return self.geometry.outputs[0] * self.geometry.kernel[0] * self._row_length
+
+    def convolve(self, images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        product = tf.matmul(self._windows(images), _rows(kernel))
+        return tf.reshape(product, [-1, *self.geometry.outputs, self.geometry.output_depth])
+
+    def input_gradient(self, output_gradient: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        geometry, taps = self.geometry, self.geometry.kernel[0]
+        by_tap = tf.unstack(tf.reshape(kernel, [taps, self._row_length, geometry.output_depth]))
+        parts = []
+        for tap, weights in enumerate(by_tap):
+            product = tf.matmul(_rows(output_gradient), weights, transpose_b=True)
+            flat = tf.reshape(product, [-1, geometry.outputs[0] * self._row_length])
+            parts.append(
+                tf.pad(flat, [[0, 0], [tap * self._row_length, (taps - 1 - tap) * self._row_length]])
+            )
+        return tf.reshape(tf.add_n(parts), [-1, *geometry.inputs, geometry.input_depth])
+
+    def kernel_gradient(self, images: tf.Tensor, output_gradient: tf.Tensor) -> tf.Tensor:
+        geometry = self.geometry
+        product = tf.matmul(self._windows(images), _rows(output_gradient), transpose_a=True)
+        return tf.reshape(product, [*geometry.kernel, geometry.input_depth, geometry.output_depth])
+
+    @property
+    def _row_length(self) -> int:
+        return self.geometry.inputs[1] * self.geometry.input_depth
+
+    def _windows(self, images: tf.Tensor) -> tf.Tensor:
+        """Returns [batch x outputs, the values under the kernel]."""
+        taps, rows = (
+            self.geometry.kernel[0],
+            tf.reshape(images, [-1, self.geometry.inputs[0], self._row_length]),
+        )
+        places = np.add.outer(np.arange(self.geometry.outputs[0]), np.arange(taps))
+        return tf.reshape(tf.gather(rows, places.ravel(), axis=1), [-1, taps * self._row_length])
+
+
+@dataclasses.dataclass(frozen=True)
 class Tiled(abc.ABC):
     """Cuts the images into tiles, transforms those, and mixes the channels once for each transformed value.
 

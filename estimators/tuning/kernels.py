@@ -53,12 +53,13 @@ def use_for_products(function: Any) -> None:
 
 
 def _is_large_product(op: tf.Operation) -> bool:
-    """Returns whether one of the three matrices is known to be large. A batch size is often unknown."""
+    """Returns whether one of the three matrices is large. One unknown side, often the batch, counts as 1."""
     shapes = [tensor.shape for tensor in (*op.inputs, *op.outputs)]
     if any(shape.rank is None for shape in shapes):
-        return False
-    largest = max(math.prod(size or 1 for size in shape.as_list()[-2:]) for shape in shapes)
-    return largest >= min(_LEAST_MATRIX_VALUES, least_multiplications)
+        return op.type == "MatMul"
+    matrices = [shape.as_list()[-2:] for shape in shapes]
+    largest = max(math.prod(size or 1 for size in sides) for sides in matrices)
+    return [None, None] in matrices or largest >= min(_LEAST_MATRIX_VALUES, least_multiplications)
 
 
 def _is_plain_batch_norm(op: tf.Operation) -> bool:
@@ -82,6 +83,9 @@ def _suits(window: Window) -> bool:
     if window.family == "DepthwiseConv2dNative":
         is_fast = window.role != "kernel_gradient" or window.taps == [3, 3]
         return is_fast and window.input_depth == window.output_depth
+    if window.role == "kernel_gradient":
+        reads_little = math.prod(window.taps) * window.input_depth < 4 * _VECTOR_LENGTH
+        return not (reads_little and window.output_depth > 8 * _VECTOR_LENGTH)
     if window.family == "Conv2D" and window.role == "input_gradient":
         is_thin = window.input_depth < _VECTOR_LENGTH or (
             is_strided and window.output_depth < 2 * _VECTOR_LENGTH

@@ -2,21 +2,20 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 from estimators.compat import onednn
 from estimators.compat.speed import tuned_sessions
-from estimators.tuning import channels_first, kernels, memory, processor, tiles
+from estimators.tuning import channels_first, kernels, memory, processor, products
 from estimators.tuning.choice import chosen
 from estimators.tuning.editing import Editor
 
 _MOST_CONSTANT_BYTES = 3 << 29  # A GraphDef holds 2 GiB.
 _NEGLIGIBLE_BYTES = 16 << 20
 _REWRITTEN = kernels.OP_TYPES | channels_first.OP_TYPES
-# A node with such an attribute is meant for a compiler, or has been given its kernel.
-_TAKEN = ("_Xla", "_xla", "_tpu", "_kernel")
 
 
 def apply() -> None:
@@ -42,7 +41,10 @@ def _plan(
     ):
         return config, None
     if chosen.enabled:
-        _optimize_sooner(config.graph_options.rewrite_options)
+        rewrites = config.graph_options.rewrite_options
+        _optimize_sooner(rewrites)
+        if onednn.is_switched_on() and not rewrites.remapping:
+            rewrites.remapping = rewrites.OFF  # Some of oneDNN's fusions are wrong.
     uses_onednn = chosen.enabled and not chosen.xla and processor.is_x86() and not onednn.is_refused_by_user()
     return config, functools.partial(_rewrite, uses_onednn) if _is_worth_copying(session.graph) else None
 
@@ -65,20 +67,39 @@ def _is_worth_copying(graph: tf.Graph) -> bool:
 def _rewrite(uses_onednn: bool, graph_def: tf.GraphDef, graph: tf.Graph) -> None:
     """Replaces nodes by others of the same name and value. `graph` has the nodes' shapes."""
     nodes = [node for node in graph_def.node if node.op in _REWRITTEN]
-    if chosen.saves_memory:
+    if chosen.is_own_program:
         memory.rewrite(graph_def, graph)
     functions: dict[str, Any] = {}
     for node in nodes:
-        if any(name.startswith(_TAKEN) for name in node.attr):
+        if _is_taken(node):
             continue
         op, editor = graph.get_operation_by_name(node.name), Editor(graph_def, node)
         if channels_first.is_unsupported(node):
             editor.node = channels_first.transpose_around(editor)
-        if uses_onednn and chosen.tiled_convolutions and not tiles.choose(editor, op, functions):
+        if uses_onednn and not products.choose(editor, op, functions):
             continue
         if uses_onednn and op.type in kernels.OP_TYPES:
             kernels.choose(editor, op)
+    if chosen.enabled and not chosen.xla and onednn.is_switched_on():
+        functions.update({function.signature.name: function for function in _hide_from_onednn(graph_def)})
     graph_def.library.function.extend(functions.values())
+
+
+def _hide_from_onednn(graph_def: tf.GraphDef) -> Iterator[Any]:
+    """With its switch on, oneDNN would also take the convolutions and poolings that were not given to it."""
+    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        for node in nodes:
+            if (
+                node.op in channels_first.OP_TYPES
+                and not _is_taken(node)
+                and not channels_first.is_unsupported(node)
+            ):
+                yield onednn.hide_in_function(node)
+
+
+def _is_taken(node: tf.NodeDef) -> bool:
+    """Returns whether a node is meant for a compiler, or has been given its kernel."""
+    return any(name.startswith(("_Xla", "_xla", "_tpu", "_kernel")) for name in node.attr)
 
 
 def _optimize_sooner(options: Any) -> None:

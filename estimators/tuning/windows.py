@@ -57,13 +57,15 @@ class Window:
         return [None if size is None else (size + offset) // divisor for size, offset, divisor in terms]
 
     def select(
-        self, editor: Editor, least: Sequence[int], most_images: int | None = None
+        self, editor: Editor, least: Sequence[int], most_images: int | None = None, trusts_graph: bool = True
     ) -> tuple[tf.NodeDef | None, tf.NodeDef | None]:
         """Tells apart the runs whose input is at least of shape `least`, and whose shapes fit together.
 
+        With `most_images`, the input has to be of that very shape, but for a batch of up to that size.
+
         Returns:
-            The node for those runs, and the node for all others. If the graph knows the shapes, one is the
-            editor's own node, and the other is None. Otherwise each run tests its shapes.
+            The node for those runs, and the node for all others. If the graph knows the shapes and is
+            trusted, one is the editor's own node, and the other is None. Otherwise each run tests its shapes.
         """
         is_too_small = any(
             size is not None and size < bound for size, bound in zip(self.images, least, strict=True)
@@ -72,7 +74,7 @@ class Window:
         is_mismatched = any(None not in pair and pair[0] != pair[1] for pair in pairs)
         if is_too_small or is_mismatched or (most_images is not None and (self.images[0] or 1) > most_images):
             return None, editor.node
-        if None not in self.images + self.outputs:
+        if trusts_graph and None not in self.images + self.outputs:
             return editor.node, None
 
         def shape_of(index: int) -> str:

@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimators.tuning.convolutions import Geometry, Lines, Pointwise, Squares
+from estimators.tuning.convolutions import Geometry, Lines, Pointwise, Squares, WholeRows
 
 
 @st.composite
@@ -18,6 +18,7 @@ def cases(draw):
                 (Lines, (1, taps)),
                 (Squares, (3, 3)),
                 (Pointwise, (1, 1)),
+                (WholeRows, (taps, 4)),
             ]
         )
     )
@@ -26,6 +27,8 @@ def cases(draw):
         draw(st.integers(max(sum(pads) - side + 2, 1), 18))
         for side, pads in zip(kernel, padding, strict=True)
     ]
+    if method is WholeRows:
+        padding, outputs[1] = [(0, 0), (0, 0)], 1
     inputs = [size + side - 1 - sum(pads) for size, side, pads in zip(outputs, kernel, padding, strict=True)]
     before = tuple(pads[0] for pads in padding)
     return (

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators import tuning
 from estimators.compat import internals, onednn
-from estimators.tuning import processor, tiles
+from estimators.tuning import kernels, processor, products
 from tests.support import processes
 
 pytestmark = pytest.mark.skipif(
@@ -20,7 +20,8 @@ IMAGES = np.float32(np.random.RandomState(0).randn(4, 12, 12, 96))
 
 @pytest.fixture(autouse=True)
 def tiles_even_when_small(monkeypatch):
-    monkeypatch.setattr(tiles, "_DIRECT_COST", dict.fromkeys(tiles._DIRECT_COST, 1000))
+    monkeypatch.setattr(kernels, "least_multiplications", 0)
+    monkeypatch.setattr(products, "_DIRECT_COST", dict.fromkeys(products._DIRECT_COST, 1000))
 
 
 def conv(net, name, kernel, stride=1, padding="SAME", depth=96, **options):
@@ -174,7 +175,7 @@ def test_the_gradient_is_right_in_a_graph_that_is_not_rewritten():
 
 
 def test_a_batch_too_large_for_tiles_gives_the_same_values(monkeypatch):
-    monkeypatch.setattr(tiles, "_most_images", lambda method: 4)
+    monkeypatch.setattr(products, "_most_images", lambda method: 4)
     with tf.Session(graph=tf.Graph()) as session:
         images = tf.placeholder(tf.float32, [None, 12, 11, 96])
         output = conv(images, "w", (7, 1))
@@ -190,11 +191,11 @@ PROGRAM = """
 import json
 import tensorflow as tf
 
-images = tf.placeholder(tf.float32, [2, 17, 17, 128])
-kernel = tf.random_normal([1, 1, 128, 128])
+images = tf.placeholder(tf.float32, [8, 16, 16, 128])
+kernel = tf.random_normal([3, 3, 128, 128])
 total = tf.reduce_sum(tf.exp(tf.nn.conv2d(images, kernel, [1] * 4, "SAME")) * 2 + 1)
 metadata = tf.RunMetadata()
-feed = {images: [[[[0] * 128] * 17] * 17] * 2}
+feed = {images: [[[[0] * 128] * 16] * 16] * 8}
 value = tf.Session().run(total, feed, tf.RunOptions(output_partition_graphs=True), metadata)
 ops = {node.op for node in metadata.partition_graphs[0].node}
 print(json.dumps([float(value), *sorted(ops & {"_MklNativeConv2D", "PartitionedCall", "_XlaRun"})]))
@@ -216,4 +217,4 @@ def test_the_runner_tunes_unless_told_otherwise(tmp_path, options, env, expected
     (tmp_path / "program.py").write_text(PROGRAM)
     result = processes.python("-m", "bin.run_legacy", *options, tmp_path / "program.py", env=env)
     assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout) == [3 * 2 * 17 * 17 * 128, *expected]
+    assert json.loads(result.stdout) == [3 * 8 * 16 * 16 * 128, *expected]

@@ -43,7 +43,7 @@ class _Feed:
             array = np.asarray(value, self.dtype)
         except Exception as error:
             raise _UnusualError from error
-        if isinstance(value, int) and array.item() != value:
+        if isinstance(value, int) and (array.dtype == object or array.item() != value):
             raise _UnusualError
         if array.shape != self.checked_shape:
             if not self.tensor.shape.is_compatible_with(array.shape):

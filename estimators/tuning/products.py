@@ -1,7 +1,7 @@
 """Replacing a stride-1 convolution, or one of its gradients, by matrix products where that is faster.
 
-Winograd and Fourier tiles leave rounding noise where a direct sum gives exactly 0, so they are no default for
-users' code.
+For users' code, the default replaces only a kernel that is as wide as its input, by the same sums in another
+order. Winograd and Fourier tiles leave rounding noise where a direct sum gives exactly 0.
 """
 
 import functools
@@ -13,8 +13,11 @@ import tensorflow.compat.v1 as tf
 
 from estimators.compat.speed import tuned_sessions
 from estimators.tuning import kernels, windows
-from estimators.tuning.convolutions import Geometry, Lines, Pointwise, Squares, Tiled
+from estimators.tuning.choice import chosen
+from estimators.tuning.convolutions import Geometry, Lines, Pointwise, Squares, Tiled, WholeRows
 from estimators.tuning.editing import FLOAT, Editor
+
+Method = Pointwise | Tiled | WholeRows
 
 _FORWARD, _INPUT_GRADIENT, _KERNEL_GRADIENT = "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"
 # Op type -> the method that replaces it, and the op's inputs which that takes.
@@ -28,6 +31,7 @@ _ROLES = {
 _DIRECT_COST = {_FORWARD: 1.05, _INPUT_GRADIENT: 1.05, _KERNEL_GRADIENT: 1.5}
 _PRODUCT_COST = 1.2
 _TRANSFORMED_VALUE_COST = 60
+_CALL_COST = 4  # As a multiple of the least work that is worth a oneDNN kernel.
 
 _UNKNOWN_BATCH = 4
 _LONGEST_LINE = 80  # Rounding errors grow with the length.
@@ -38,22 +42,23 @@ def choose(editor: Editor, op: tf.Operation, functions: dict[str, Any]) -> bool:
     """Makes the editor's node call a function, where that pays, and puts its FunctionDef in `functions`.
 
     Returns:
-        Whether the editor's node is still a direct op: the same, or a copy for the batches that do not fit.
+        Whether the editor's node is a direct op that is worth tuning: the same, or a copy for large batches.
     """
     window = windows.of(op) if op.type in _ROLES else None
     geometry = window and _geometry(window)
     method = window and geometry and _faster_method(op.type, geometry, window.images[0] or _UNKNOWN_BATCH)
     if not (window and geometry and method):
         return True
-    most_images = _most_images(method) if isinstance(method, Tiled) else None
-    tiled, direct = window.select(editor, [1, *geometry.inputs, geometry.input_depth], most_images)
-    if tiled:
+    # A graph that was saved with its shapes keeps them when it is imported for inputs of another size.
+    least = [1, *geometry.inputs, geometry.input_depth]
+    by_products, direct = window.select(editor, least, _most_images(method), chosen.is_own_program)
+    if by_products:
         function = _function(op.type, method)
         functions[function.signature.name] = function
-        _call_instead(tiled, function)
+        _call_instead(by_products, function)
     if direct:
         editor.node = direct
-    return direct is not None
+    return direct is not None and (by_products is None or isinstance(method, Tiled))
 
 
 def _geometry(window: windows.Window) -> Geometry | None:
@@ -68,7 +73,15 @@ def _geometry(window: windows.Window) -> Geometry | None:
     return geometry if geometry.is_padded_by_less_than_the_kernel else None
 
 
-def _faster_method(op_type: str, geometry: Geometry, batch: int) -> Tiled | Pointwise | None:
+def _faster_method(op_type: str, geometry: Geometry, batch: int) -> Method | None:
+    pairs = geometry.input_depth * geometry.output_depth
+    multiplications = batch * math.prod(geometry.outputs + geometry.kernel) * pairs
+    if multiplications < _CALL_COST * kernels.least_multiplications:
+        return None
+    if WholeRows.fits(geometry):
+        return WholeRows(geometry)
+    if not chosen.tiled_convolutions:
+        return None
     if geometry.kernel == (1, 1):
         return Pointwise(geometry)
     if geometry.kernel == (3, 3):
@@ -77,21 +90,22 @@ def _faster_method(op_type: str, geometry: Geometry, batch: int) -> Tiled | Poin
         method = Lines(geometry)
     else:
         return None
-    pairs = geometry.input_depth * geometry.output_depth
     products, tile_size = method.transform.inputs.shape
     values = batch * method.values_per_image + products * pairs
     mixing = _PRODUCT_COST * products * batch * method.tiles_per_image * pairs
-    direct = _DIRECT_COST[op_type] * batch * math.prod(geometry.outputs + geometry.kernel) * pairs
+    direct = _DIRECT_COST[op_type] * multiplications
     is_faster = mixing + (_TRANSFORMED_VALUE_COST + tile_size) * values < direct
     return method if is_faster and batch <= _most_images(method) else None
 
 
-def _most_images(method: Tiled) -> int:
+def _most_images(method: Method) -> int:
+    if isinstance(method, Pointwise):
+        return tf.int32.max  # It copies nothing.
     return _MOST_TRANSFORMED_VALUES // method.values_per_image
 
 
 @functools.lru_cache(maxsize=1024)
-def _function(op_type: str, method: Tiled | Pointwise) -> Any:
+def _function(op_type: str, method: Method) -> Any:
     geometry, (role, _) = method.geometry, _ROLES[op_type]
     images: list[Any] = [None, *geometry.inputs, geometry.input_depth]
     kernel: list[Any] = [*geometry.kernel, geometry.input_depth, geometry.output_depth]
