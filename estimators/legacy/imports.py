@@ -59,7 +59,7 @@ class Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        if fromlist and not level and name not in sys.modules:
+        if isinstance(fromlist, tuple) and fromlist and not level and name not in sys.modules:
             name = self._in_full(name, fromlist[0])
         package = name.partition(".")[0]
         if level or package not in _WATCHED:

@@ -163,7 +163,7 @@ def test_the_users_own_copy_wins(tmp_path):
     script = """
         from object_detection.utils import dataset_util
         from utils import label_map_util
-        print(dataset_util.WHOSE, label_map_util.WHOSE)"""
+        print(dataset_util.WHOSE, __import__("plain", fromlist=True).WHOSE + label_map_util.WHOSE)"""
     theirs = dict.fromkeys(["object_detection/utils/dataset_util.py", "utils/label_map_util.py"], "WHOSE = 1")
-    runner.write(tmp_path, {"main.py": script, **theirs})
-    assert runner.tf1_run(tmp_path / "main.py").stdout == "1 1\n"
+    runner.write(tmp_path, {"main.py": script, "plain.py": "WHOSE = 1", **theirs})
+    assert runner.tf1_run(tmp_path / "main.py").stdout == "1 2\n"
