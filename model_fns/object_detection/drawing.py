@@ -92,14 +92,14 @@ def write_caption(picture: Image.Image, lines: Sequence[str], left: float, top: 
         top += height
 
 
-def _tint(picture: Image.Image, mask: np.ndarray, window: np.ndarray, colour: tuple[int, ...]) -> None:
+def _tint(picture: Image.Image, mask: np.ndarray, window: np.ndarray, color: tuple[int, ...]) -> None:
     top, left, bottom, right = np.rint(window * ([picture.height, picture.width] * 2)).astype(int).tolist()
     if bottom > top and right > left:
         stretched = Image.fromarray(np.float32(mask)).resize(
             (right - left, bottom - top), Image.Resampling.BILINEAR
         )
         opacity = np.uint8(np.asarray(stretched) > 0.5) * _MASK_OPACITY
-        picture.paste(colour, (left, top, right, bottom), Image.fromarray(opacity))
+        picture.paste(color, (left, top, right, bottom), Image.fromarray(opacity))
 
 
 def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:

@@ -28,7 +28,7 @@ INPUTS = {
 }
 
 
-def export(path, kind="pixels", outputs=None):
+def export(path, kind="pixels", outputs=None, has_masks=False):
     """A detector whose best score is the image's redness."""
     name, dtype, shape, decode = INPUTS[kind]
     with tf.Graph().as_default(), tf.Session() as session:
@@ -40,6 +40,8 @@ def export(path, kind="pixels", outputs=None):
             "detection_classes": tf.constant([[2.0, 1, 1]]),
             "num_detections": tf.constant([2.0]),
         }
+        if has_masks:  # The right half of each box.
+            found["detection_masks"] = tf.constant([[[[0.1, 0.1, 0.9, 0.9]] * 2] * 3])
         tf.saved_model.simple_save(
             session, str(path), {"inputs": given}, {k: found[k] for k in outputs or found}
         )
@@ -71,6 +73,16 @@ def test_every_input_type_gives_the_box_in_its_place(root, kind):
     changed = np.asarray(Image.open(root / "photos" / "a_detections.png"))[..., 1] > 50
     np.testing.assert_allclose(np.flatnonzero(changed[150])[[0, -1]], [100, 200], atol=1)
     assert changed[85:98, 100:130].any()  # The caption.
+
+
+def test_a_mask_is_stretched_over_its_box(root):
+    export(root / "export", has_masks=True)
+    draw(root)
+    picture = np.asarray(Image.open(root / "photos" / "a_detections.png"))
+    changed = np.abs(picture - np.array([204, 0, 0])).max(axis=2) > 10
+    assert changed[105:175, 152:198].all()
+    assert not changed[105:175, 104:148].any()
+    assert not changed[:, 260:].any()  # The second detection is below the threshold.
 
 
 def test_thresholds_like_names_bad_images_and_a_second_run(root):
