@@ -14,6 +14,7 @@ WITH_TENSORFLOW: tuple[str, ...] = ("estimators.compat.tf1_core",)
 # Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
 AFTER_IMPORT: dict[str, str] = {
     "PIL": f"{_LIBRARIES}.pillow_names",
+    "google._upb._message": f"{_LIBRARIES}.protobuf_calls",
     "h5py": f"{_LIBRARIES}.h5py_names",
     "numpy": f"{_LIBRARIES}.numpy_names",
     "scipy": f"{_LIBRARIES}.scipy_names",

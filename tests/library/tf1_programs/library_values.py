@@ -1,7 +1,7 @@
 """Prints, as JSON, what the libraries around TensorFlow give for the calls that TF1 programs make.
 
-tests/golden/libraries.json is its output on Python 3.7, NumPy 1.18.5, SciPy 1.1.0, Pillow 6.2.2, h5py 2.10
-and PyYAML 5.4.1. It imports no TensorFlow.
+tests/golden/libraries.json is its output on Python 3.7, NumPy 1.18.5, SciPy 1.1.0, Pillow 6.2.2, h5py 2.10,
+protobuf 3.20 and PyYAML 5.4.1. It imports no TensorFlow.
 """
 
 import array
@@ -31,6 +31,7 @@ import scipy.signal
 import scipy.sparse
 import scipy.stats
 import yaml
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, SourceCodeInfo
 from numpy.lib.function_base import average
 from PIL import Image, ImageDraw, ImageFont
 from scipy import misc
@@ -117,6 +118,15 @@ def loaded_source():
     with tempfile.NamedTemporaryFile("w", suffix=".cfg") as file:
         print("rate = 0.5", file=file, flush=True)
         return [imp.load_source("settings", file.name).rate, __import__("settings").rate]
+
+
+def booleans_in_integer_fields():
+    location = SourceCodeInfo.Location(span=[7], path=[2, True])
+    location.path.extend([3, False])
+    location.path.extend(np.array([True]))
+    location.path.append(True)
+    field = FieldDescriptorProto(number=True, options={"lazy": True})
+    return [list(location.span), list(location.path), field.number, field.options.lazy]
 
 
 CASES = {
@@ -213,6 +223,7 @@ CASES = {
     ],
     "old arguments": lambda: [json.loads("1", encoding="utf-8"), math.factorial(3.0)],
     "factorial of a fraction": lambda: outcome(lambda: math.factorial(2.5)) in ("TypeError", "ValueError"),
+    "protobuf": booleans_in_integer_fields,
     "imp": loaded_source,
     "Python's library": lambda: [
         isinstance({}, collections.Mapping),
