@@ -71,10 +71,7 @@ def _make_tensor_the_exact_type() -> None:
 
 def _make_resource_variables_tf1_variables() -> None:
     """Resource variables, as in Keras layers and on TPUs, no longer derive from TF1's `tf.Variable`."""
-    why = "A resource variable was a TF1 `tf.Variable`, with `initialized_value()`."
-    resource_variable = resource_variable_ops.BaseResourceVariable
-    _replace(resource_variable, "initialized_value", tf.Variable.initialized_value, reason=why)
-    tf.Variable.register(resource_variable)
+    tf.Variable.register(resource_variable_ops.BaseResourceVariable)
 
 
 def _accept_whole_numbers_as_dimensions() -> None:

@@ -13,7 +13,7 @@ ADVICE: Mapping[str, str] = {
     "contrib.distribute": "Use tf.distribute.",
     "contrib.distribute.TPUStrategy": _USE_ESTIMATOR,
     "contrib.distribute.initialize_tpu_system": _USE_ESTIMATOR,
-    "contrib.distributions": "Only the classes of tf.distributions are.",
+    "contrib.distributions": "docs/contrib.md lists what is. The rest moved to tensorflow-probability.",
     "contrib.eager": "Use TF2's own eager mode, outside the runner.",
     "contrib.estimator": "Use tf.estimator. For several devices, use RunConfig(train_distribute=...).",
     "contrib.image": "Use tf.image, or tf.contrib.image.transform.",

@@ -41,8 +41,11 @@ def make_export_strategy(
     assets_extra: Any = None,
     as_text: bool = False,
     exports_to_keep: int | None = 5,
+    strip_default_attrs: bool | None = None,
 ) -> ExportStrategy:
     """Returns the strategy that exports a SavedModel to `export/Servo`, and keeps the newest ones."""
+    if strip_default_attrs is False:
+        raise ValueError("strip_default_attrs=False is not supplied: default attributes are always stripped.")
     if default_output_alternative_key is not None:
         raise ValueError("default_output_alternative_key does not apply to a tf.estimator.Estimator.")
     exporter = tf.estimator.LatestExporter("Servo", serving_input_fn, assets_extra, as_text, exports_to_keep)

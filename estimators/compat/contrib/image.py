@@ -4,6 +4,7 @@ A transform is 8 numbers. It maps an *output* pixel (x, y) to the input pixel
 ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1.
 """
 
+import functools
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -72,6 +73,24 @@ def translations_to_projective_transforms(translations: Any, name: str | None = 
         dx, dy = tf.unstack(_rows(translations, 2), axis=1)
         zero, one = tf.zeros_like(dx), tf.ones_like(dx)
         return tf.stack([one, zero, -dx, zero, one, -dy, zero, zero], axis=1)
+
+
+def flat_transforms_to_matrices(transforms: Any) -> tf.Tensor:
+    """Returns the transforms as matrices [batch, 3, 3]."""
+    return tf.reshape(tf.pad(_rows(transforms, 8), [[0, 0], [0, 1]], constant_values=1), [-1, 3, 3])
+
+
+def matrices_to_flat_transforms(transform_matrices: Any) -> tf.Tensor:
+    """Returns matrices [3, 3] or [batch, 3, 3] as transforms [batch, 8]."""
+    rows = tf.reshape(transform_matrices, [-1, 9])
+    return rows[:, :8] / rows[:, 8:]
+
+
+def compose_transforms(*transforms: Any) -> tf.Tensor:
+    """Returns the transform that applies these to an image in order."""
+    return matrices_to_flat_transforms(
+        functools.reduce(tf.matmul, map(flat_transforms_to_matrices, transforms))
+    )
 
 
 def _as_batch(images: tf.Tensor) -> tf.Tensor:

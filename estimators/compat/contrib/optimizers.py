@@ -1,4 +1,4 @@
-"""`tf.contrib.opt`'s LARS and AdamW, with TF 1.15's formulas and slot names."""
+"""`tf.contrib.opt`'s LARS and decoupled weight decay, with TF 1.15's formulas and slot names."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -65,30 +65,28 @@ class LARSOptimizer(tf.train.MomentumOptimizer):
         }
 
 
-class AdamWOptimizer(tf.train.AdamOptimizer):
-    """Adam with decoupled weight decay (Loshchilov and Hutter, arXiv 1711.05101).
+class DecoupledWeightDecayExtension:
+    """Adds decoupled weight decay to the optimizer that follows it among a class's bases.
 
     Each step first subtracts `weight_decay * w`, which is *not* multiplied by the learning rate.
     `decay_var_list` limits the decay to some variables. A sparse gradient decays only its own rows.
     """
 
-    def __init__(
-        self,
-        weight_decay: Any,
-        learning_rate: Any = 0.001,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        epsilon: float = 1e-8,
-        use_locking: bool = False,
-        name: str = "AdamW",
-    ) -> None:
-        super().__init__(learning_rate, beta1, beta2, epsilon, use_locking, name)
+    _use_locking: bool
+
+    def __init__(self, weight_decay: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self._weight_decay = weight_decay
         self._decayed: set[int] = set()
 
+    @property
+    def _plain(self) -> Any:
+        """This optimizer without the decay."""
+        return super()
+
     def minimize(self, *args: Any, decay_var_list: Iterable[tf.Variable] | None = None, **kwargs: Any) -> Any:
         """TF 1.15 took `decay_var_list` here and then forgot it. This one applies it."""
-        return self._decaying(decay_var_list, lambda: super(AdamWOptimizer, self).minimize(*args, **kwargs))
+        return self._decaying(decay_var_list, lambda: self._plain.minimize(*args, **kwargs))
 
     def apply_gradients(
         self,
@@ -97,7 +95,7 @@ class AdamWOptimizer(tf.train.AdamOptimizer):
         name: str | None = None,
         decay_var_list: Iterable[tf.Variable] | None = None,
     ) -> Any:
-        apply = super().apply_gradients
+        apply = self._plain.apply_gradients
         return self._decaying(decay_var_list, lambda: apply(grads_and_vars, global_step, name))
 
     def _decaying(self, variables: Iterable[tf.Variable] | None, build: Callable[[], Any]) -> Any:
@@ -122,16 +120,52 @@ class AdamWOptimizer(tf.train.AdamOptimizer):
 
     def _apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
         with self._after_decay(grad, var):
-            return super()._apply_dense(grad, var)
+            return self._plain._apply_dense(grad, var)
 
     def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
         with self._after_decay(grad, var):
-            return super()._resource_apply_dense(grad, var)
+            return self._plain._resource_apply_dense(grad, var)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: tf.Variable) -> Any:
         with self._after_decay(grad.values, var, grad.indices):
-            return super()._apply_sparse(grad, var)
+            return self._plain._apply_sparse(grad, var)
 
     def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor) -> Any:
         with self._after_decay(grad, var, indices):
-            return super()._resource_apply_sparse(grad, var, indices)
+            return self._plain._resource_apply_sparse(grad, var, indices)
+
+
+def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
+    """Returns a subclass whose first argument is `weight_decay`."""
+    return type("OptimizerWithDecoupledWeightDecay", (DecoupledWeightDecayExtension, base_optimizer), {})
+
+
+class AdamWOptimizer(DecoupledWeightDecayExtension, tf.train.AdamOptimizer):
+    """Adam with decoupled weight decay (Loshchilov and Hutter, arXiv 1711.05101)."""
+
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        use_locking: bool = False,
+        name: str = "AdamW",
+    ) -> None:
+        super().__init__(weight_decay, learning_rate, beta1, beta2, epsilon, use_locking, name)
+
+
+class MomentumWOptimizer(DecoupledWeightDecayExtension, tf.train.MomentumOptimizer):
+    """Momentum with decoupled weight decay."""
+
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any,
+        momentum: Any,
+        use_locking: bool = False,
+        name: str = "MomentumW",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(weight_decay, learning_rate, momentum, use_locking, name, use_nesterov)

@@ -1,8 +1,8 @@
-"""`tf.contrib.predictor`: a SavedModel as a function from arrays to arrays."""
+"""`tf.contrib.predictor`: a SavedModel or an Estimator as a function from arrays to arrays."""
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -57,9 +57,42 @@ def from_saved_model(
         key = signature_def_key or "serving_default"
         if signature_def is None and key not in signatures:
             raise ValueError(f"{export_dir} has no signature {key!r}. It has {sorted(signatures)}.")
-        signature = signatures[key] if signature_def is None else signature_def
-        input_names = {name: info.name for name, info in signature.inputs.items()}
-        output_names = {name: info.name for name, info in signature.outputs.items()}
+        input_names, output_names = _tensor_names(signatures[key] if signature_def is None else signature_def)
+    return _by_names(session, input_names, output_names)
+
+
+def from_estimator(
+    estimator: Any,
+    serving_input_receiver_fn: Callable[[], Any],
+    output_key: str | None = None,
+    graph: tf.Graph | None = None,
+    config: Any = None,
+) -> Predictor:
+    """Builds an Estimator's serving graph, with the weights of its newest checkpoint."""
+    checkpoint = estimator.latest_checkpoint()
+    if checkpoint is None:
+        raise ValueError(f"{estimator.model_dir} has no checkpoint. Train the Estimator first.")
+    with (graph or tf.Graph()).as_default():
+        receiver = serving_input_receiver_fn()
+        tf.train.get_or_create_global_step()
+        spec = estimator.model_fn(receiver.features, None, tf.estimator.ModeKeys.PREDICT, estimator.config)
+        key = output_key or "serving_default"
+        if key not in spec.export_outputs:
+            raise KeyError(f"The model has no output {key!r}. It has {sorted(spec.export_outputs)}.")
+        signature = spec.export_outputs[key].as_signature_def(receiver.receiver_tensors)
+        creator = tf.train.ChiefSessionCreator(
+            spec.scaffold, config=config, checkpoint_filename_with_path=checkpoint
+        )
+        return _by_names(creator.create_session(), *_tensor_names(signature))
+
+
+def _tensor_names(signature: Any) -> list[dict[str, str]]:
+    return [{key: info.name for key, info in side.items()} for side in (signature.inputs, signature.outputs)]
+
+
+def _by_names(
+    session: tf.Session, input_names: Mapping[str, str], output_names: Mapping[str, str]
+) -> Predictor:
     feeds, fetches = (
         {key: session.graph.get_tensor_by_name(name) for key, name in names.items()}
         for names in (input_names, output_names)

@@ -48,6 +48,8 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
             "UnionClusterResolver=UnionResolver",
         ),
     ),
+    "contrib.compiler.jit": (Source(f"{_V1}.xla.experimental", "experimental_jit_scope=jit_scope"),),
+    "contrib.compiler.xla": (Source(f"{_V1}.xla.experimental", "compile"),),
     "contrib.crf": (
         _ours(
             "crf",
@@ -63,7 +65,10 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
     ),
     "contrib.data": (
         *_all_of(f"{_V1}.data.experimental"),
-        _ours("data", "batch_and_drop_remainder padded_batch_and_drop_remainder sloppy_interleave"),
+        _ours(
+            "data",
+            "batch_and_drop_remainder padded_batch_and_drop_remainder sliding_window_batch sloppy_interleave",
+        ),
     ),
     "contrib.distribute": (
         Source(
@@ -76,13 +81,22 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         Source(f"{_PYTHON}.distribute.distribute_config", "DistributeConfig"),
         _ours("distribute", "CollectiveAllReduceStrategy MirroredStrategy ParameterServerStrategy"),
     ),
-    "contrib.distributions": _all_of(f"{_V1}.distributions"),
+    "contrib.distributions": (
+        *_all_of(f"{_V1}.distributions"),
+        Source(
+            f"{_PYTHON}.ops.distributions.util",
+            "fill_triangular fill_triangular_inverse matrix_diag_transform reduce_weighted_logsumexp "
+            "softplus_inverse tridiag",
+        ),
+        _ours("distributions", "Independent MultivariateNormalDiag percentile"),
+    ),
     "contrib.estimator": (
         *_all_of(f"{_V1}.estimator.experimental"),
         Source(f"{_V1}.estimator", "add_metrics"),
         Source(f"{_ESTIMATOR}.early_stopping", "read_eval_metrics"),
         Source(f"{_ESTIMATOR}.canned.saved_model_estimator", "SavedModelEstimator"),
         _ours("optimizer_wrappers", "clip_gradients_by_norm"),
+        _ours("estimator", "binary_classification_head forward_features multi_class_head regression_head"),
         _ours("towers", "TowerOptimizer replicate_model_fn"),
     ),
     "contrib.framework": (
@@ -98,19 +112,22 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         Source(f"{_PYTHON}.util", "nest"),
         Source(f"{_PYTHON}.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
         _ours("framework", "init_from_checkpoint list_variables load_checkpoint load_variable"),
+        Source(f"{_PYTHON}.ops.data_flow_ops", "RecordInput"),
         _ours("shape_checks", "with_same_shape with_shape"),
     ),
     "contrib.image": (
         _ours(
             "image",
-            "angles_to_projective_transforms rotate transform translate "
-            "translations_to_projective_transforms",
+            "angles_to_projective_transforms compose_transforms flat_transforms_to_matrices "
+            "matrices_to_flat_transforms rotate transform translate translations_to_projective_transforms",
         ),
+        _ours("warping", "dense_image_warp interpolate_spline sparse_image_warp"),
         _ours("matching", "bipartite_match"),
     ),
     "contrib.keras": _all_of(f"{_V1}.keras"),
     "contrib.layers": (
         *_all_of("tf_slim.layers"),
+        Source(f"{_V1}.nn", "safe_embedding_lookup_sparse"),
         _ours("embeddings", "embed_sequence embedding_lookup_unique"),
     ),
     "contrib.learn": (
@@ -139,7 +156,7 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
     "contrib.lookup": (
         Source(
             f"{_PYTHON}.ops.lookup_ops",
-            "FastHashSpec HashTable HasherSpec IdTableWithHashBuckets KeyValueTensorInitializer "
+            "FastHashSpec HasherSpec IdTableWithHashBuckets KeyValueTensorInitializer "
             "LookupInterface MutableHashTable StrongHashSpec TextFileIdTableInitializer TextFileIndex "
             "TextFileInitializer TextFileStringTableInitializer index_table_from_file "
             "index_to_string_table_from_file MutableDenseHashTable=DenseHashTable "
@@ -147,6 +164,7 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         ),
         _ours(
             "lookup",
+            "HashTable index_to_string string_to_index "
             "index_table_from_tensor index_to_string_table_from_tensor string_to_index_table_from_tensor",
         ),
     ),
@@ -158,11 +176,16 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         Source(f"{_V1}.sets", "set_difference set_intersection set_size set_union"),
     ),
     "contrib.opt": (
-        _ours("optimizers", "AdamWOptimizer LARSOptimizer"),
+        _ours("adam_variants", "AdaMaxOptimizer LazyAdamOptimizer NadamOptimizer"),
+        _ours(
+            "optimizers",
+            "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer MomentumWOptimizer "
+            "extend_with_decoupled_weight_decay",
+        ),
         _ours("optimizer_wrappers", "MovingAverageOptimizer"),
         _ours("scipy_optimizer", "ExternalOptimizerInterface ScipyOptimizerInterface"),
     ),
-    "contrib.predictor": (_ours("predictor", "from_saved_model"),),
+    "contrib.predictor": (_ours("predictor", "from_estimator from_saved_model"),),
     "contrib.quantize": (
         _ours(
             "quantize",
@@ -273,6 +296,7 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         *_all_of("tf_slim.training.training", "tf_slim.training.evaluation"),
         Source(f"{_V1}.train", "checkpoints_iterator"),
         _ours("hparams", "HParams parse_values"),
+        _ours("device_setter", "GreedyLoadBalancingStrategy byte_size_load_fn"),
         _ours("bucketing", "bucket bucket_by_sequence_length"),
     ),
     "contrib.util": (
@@ -296,7 +320,8 @@ _FILES = {
     "python.ops.prefetching_ops python.ops.readers python.ops.shuffle_ops",
     "framework": "python.ops python.ops.arg_scope python.ops.variables python.framework.checkpoint_utils "
     "python.framework.tensor_util",
-    "image": "python.ops.image_ops",
+    "image": "python.ops.dense_image_warp python.ops.image_ops python.ops.interpolate_spline "
+    "python.ops.sparse_image_warp",
     "learn": "python.learn python.learn.estimators.model_fn python.learn.estimators.run_config "
     "python.learn.experiment python.learn.export_strategy utils.saved_model_export_utils",
     "learn.preprocessing": "categorical_vocabulary text",
@@ -304,7 +329,8 @@ _FILES = {
     "lookup": "lookup_ops",
     "losses": "python.losses.loss_ops",
     "metrics": "python.ops.metric_ops",
-    "opt": "python.training.external_optimizer python.training.lars_optimizer "
+    "opt": "python.training.adamax python.training.external_optimizer python.training.lars_optimizer "
+    "python.training.lazy_adam_optimizer python.training.nadam_optimizer "
     "python.training.moving_average_optimizer python.training.weight_decay_optimizers",
     "predictor": "predictor_factories",
     "quantize": "python.quantize_graph",
@@ -376,6 +402,7 @@ MOVED: Mapping[str, str] = {
     "contrib.tpu.python.ops.tpu_ops": f"{_PYTHON}.tpu.ops.tpu_ops",
     "python.estimator": _ESTIMATOR,
     "python.training.gen_training_ops": f"{_PYTHON}.ops.gen_training_ops",
+    "python.training.tracking.graph_view": f"{_PYTHON}.checkpoint.graph_view",
     "python.training.tracking.tracking": f"{_PYTHON}.trackable.autotrackable",
     "python.training.tracking.util": f"{_PYTHON}.checkpoint.checkpoint",
     "python.training.tracking": f"{_PYTHON}.trackable",

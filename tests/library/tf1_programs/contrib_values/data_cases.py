@@ -15,3 +15,13 @@ def data():
         numbers.apply(contrib.data.map_and_batch(lambda n: n * 2, 2, drop_remainder=True)),
     ]
     return run([dataset.batch(99).make_one_shot_iterator().get_next() for dataset in datasets])
+
+
+@case
+def sliding_windows():
+    numbers = tf.data.Dataset.range(7)
+    datasets = [
+        numbers.apply(contrib.data.sliding_window_batch(3, 2)),
+        numbers.map(lambda n: ({"a": n}, -n)).apply(contrib.data.sliding_window_batch(2, window_stride=3)),
+    ]
+    return run([dataset.batch(99).make_one_shot_iterator().get_next() for dataset in datasets])

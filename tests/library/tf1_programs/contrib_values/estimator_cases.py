@@ -1,5 +1,5 @@
 import tensorflow as tf
-from common import case, contrib, optimize, start_session
+from common import case, contrib, normal, optimize, run, start_session
 
 
 @case
@@ -47,3 +47,24 @@ def towers():
             metrics = {name: value for name, (value, _) in spec.eval_metric_ops.items()}
             results.append([loss, session.run([metrics, {v.op.name: v for v in tf.global_variables()}])])
     return results
+
+
+@case
+def heads():
+    made = [
+        (contrib.estimator.binary_classification_head(), [[0], [1]]),
+        (contrib.estimator.multi_class_head(3, "weight"), [[2], [0]]),
+        (contrib.estimator.regression_head(label_dimension=2), [[0.5, 1], [2, 3]]),
+    ]
+    features = {"weight": tf.constant([[1.0], [3.0]])}
+    specs = [
+        head.create_estimator_spec(
+            features,
+            "train",
+            normal("logits", 2, head.logits_dimension),
+            tf.constant(labels),
+            train_op_fn=tf.identity,
+        )
+        for head, labels in made
+    ]
+    return run([[spec.loss, spec.predictions] for spec in specs])

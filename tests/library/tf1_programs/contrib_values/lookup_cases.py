@@ -14,3 +14,14 @@ def lookup():
         contrib.lookup.HashTable(contrib.lookup.KeyValueTensorInitializer(["z"], [4]), -1).lookup(words),
     ]
     return run(fetches)
+
+
+@case
+def older_lookups():
+    entries = contrib.lookup.KeyValueTensorInitializer(["z"], [4])
+    table = contrib.lookup.HashTable(entries, -1, "shared", "words")
+    fetches = [
+        contrib.lookup.string_to_index(tf.constant(["b", "z"]), ["a", "b"]),
+        contrib.lookup.index_to_string(tf.constant([1, 5], tf.int64), ["a", "b"]),
+    ]
+    return [run(fetches), table.name, table.resource_handle.op.get_attr("shared_name")]

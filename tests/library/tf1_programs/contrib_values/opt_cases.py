@@ -61,3 +61,18 @@ def scipy_optimizer():
         optimizer.minimize(session, {target: [1, 2]}, [loss], steps.append, seen.append)
         results.append([np.round(session.run(point), 3), session.run(unused), seen[0], bool(steps)])
     return results
+
+
+@case
+def adam_variants():
+    kinds = (contrib.opt.LazyAdamOptimizer, contrib.opt.NadamOptimizer, contrib.opt.AdaMaxOptimizer)
+    return [optimize(lambda kind=kind: kind(0.1, 0.6, 0.8, 0.01)) for kind in kinds]
+
+
+@case
+def other_weight_decay():
+    adagrad_w = contrib.opt.extend_with_decoupled_weight_decay(tf.train.AdagradOptimizer)
+    return [
+        optimize(lambda: contrib.opt.MomentumWOptimizer(0.1, 0.02, 0.5, use_nesterov=True)),
+        optimize(lambda: adagrad_w(0.2, learning_rate=0.1), only_decay_first=True),
+    ]

@@ -30,3 +30,21 @@ def predictor():
         refused,
         outcome(lambda: predict({"z": 1})),
     ]
+
+
+@case
+def from_an_estimator_that_forwards_features():
+    def model_fn(features, mode):
+        weight = tf.get_variable("weight", initializer=3.0)
+        train_op = tf.group(weight.assign_add(1), tf.train.get_or_create_global_step().assign_add(1))
+        return tf.estimator.EstimatorSpec(mode, {"y": weight * features["x"]}, tf.constant(0.0), train_op)
+
+    def serving():
+        inputs = {name: tf.placeholder(tf.float32, [None]) for name in ("x", "id")}
+        return tf.estimator.export.ServingInputReceiver(inputs, inputs)
+
+    with tempfile.TemporaryDirectory() as directory:
+        estimator = tf.estimator.Estimator(model_fn, directory).train(lambda: {"x": tf.ones([1])}, steps=2)
+        forwarding = contrib.estimator.forward_features(estimator, "id")
+        predicted = next(forwarding.predict(lambda: {"x": tf.ones([1]), "id": tf.constant([8])}))
+        return [predicted, contrib.predictor.from_estimator(forwarding, serving)({"x": [2], "id": [7]})]

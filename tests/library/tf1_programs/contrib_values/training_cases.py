@@ -118,3 +118,10 @@ def bucketing():
             found = session.run([lengths, batch["ids"]])
             batches.append([found[0].tolist(), found[1].tolist()])
     return [sorted(batches), first, fixed.shape.as_list(), batch["ids"].shape.as_list()]
+
+
+@case
+def load_balancing():
+    strategy = contrib.training.GreedyLoadBalancingStrategy(2, contrib.training.byte_size_load_fn)
+    with tf.device(tf.train.replica_device_setter(2, ps_strategy=strategy)):
+        return [tf.Variable(tf.zeros([size])).device for size in (5, 2, 2, 2, 1)]
