@@ -6,7 +6,6 @@
 import builtins
 import importlib
 import importlib.util
-import os
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -111,8 +110,6 @@ class Importer:
             return _redirected(name) or _tf1_submodule(rest) or name, tf1
         if redirected := _redirected(name):
             return redirected, self._real_import_module(_redirected(package) or package)
-        if package == "keras" and os.environ.get("TF_USE_LEGACY_KERAS") == "1":  # Keras 3 has no TF1 graphs.
-            return f"tf_keras{dot}{rest}", sys.modules["tf_keras"]
         return name, None
 
 

@@ -4,12 +4,13 @@ Every value is the name of a module, which is imported only when its turn comes.
 program nothing until the program needs it.
 """
 
+_KERAS = "estimators.compat.keras_legacy"
 _LIBRARIES = "estimators.legacy.libraries"
 _NUMPY_FILES = "arraypad arraysetops function_base index_tricks shape_base twodim_base type_check"
 _SPARSE = "scipy.sparse.linalg"
 
 # Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
-WITH_TENSORFLOW: tuple[str, ...] = ("estimators.compat.tf1_core",)
+WITH_TENSORFLOW: tuple[str, ...] = ("estimators.compat.tf1_core", f"{_KERAS}.tf_keras_v1")
 
 # Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
 AFTER_IMPORT: dict[str, str] = {
@@ -34,4 +35,8 @@ IF_MISSING: dict[str, str] = {
 
 # When TF1 code imports the key, or a module below it, the value's `module_name(name)` says what to import
 # in its place. TensorFlow is loaded first. Libraries that keep TF2 get the real module.
-FOR_TF1_CODE: dict[str, str] = {}
+FOR_TF1_CODE: dict[str, str] = {
+    "keras": f"{_KERAS}.modules",
+    "tensorflow.keras": f"{_KERAS}.tf_keras_v1.modules",
+    "tensorflow.python.keras": f"{_KERAS}.tf_keras_v1.modules",
+}

@@ -55,8 +55,19 @@ def load(num_replicas: int | None) -> ModuleType:
         version=Forwarding("tensorflow.version", v1.version, VERSION=API_VERSION),
         __file__=tf.__file__,
         __spec__=tf.__spec__,
-        **{name: importlib.import_module(f"tensorflow.{name}") for name in SHARED_PACKAGES},
+        **{name: _shared_package(f"tensorflow.{name}") for name in SHARED_PACKAGES},
     )
+
+
+def _shared_package(name: str) -> ModuleType:
+    """`import tensorflow.python.keras.backend as K` reaches its module through attributes."""
+    redirected = {
+        old.rpartition(".")[2]: importlib.import_module(importlib.import_module(supplier).module_name(old))
+        for old, supplier in table.FOR_TF1_CODE.items()
+        if old.rpartition(".")[0] == name
+    }
+    package = importlib.import_module(name)
+    return Forwarding(name, package, **redirected) if redirected else package
 
 
 def _keep_submodules(v1: ModuleType) -> None:

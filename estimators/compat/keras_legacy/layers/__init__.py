@@ -1,0 +1,1 @@
+"""The built-in layers of Keras 2.2.4."""
