@@ -74,7 +74,7 @@ def test_every_form_of_import_gives_the_same_objects():
         ("contrib.cloud.BigtableClient", AttributeError, "tf.contrib.cloud is not supplied.*TFRecords"),
         ("contrib.distribute.TPUStrategy", AttributeError, "Use tf.contrib.tpu.TPUEstimator"),
         ("contrib.layers.fuly_connected", AttributeError, "Did you mean fully_connected"),
-        ("from tensorflow.contrib import tensorrt", ImportError, "not supplied.*TensorRT"),
+        ("from tensorflow.contrib import tensorrt", ImportError, "not supplied.*docs/contrib.md"),
         (
             "from tensorflow.contrib.opt import GGTOptimizer",
             ImportError,
