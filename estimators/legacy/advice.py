@@ -15,7 +15,8 @@ _FOR_NUMPY_1 = f"For NumPy 1.26, install {_EXTRA}" + (
 
 HUB = f"TF1's hub.Module and its functions are in tensorflow-hub 0.15.0. Install {_EXTRA}, which has it."
 PYTHON_2 = (
-    "If this is Python 2 source, convert it with 2to3: python -m lib2to3 -w FILE, on Python 3.12 or older."
+    "If this is Python 2 source, convert it with 2to3: python -m lib2to3 -w FILE, on Python 3.12 or older. "
+    "Then change each / between integers to //, which 2to3 does not do."
 )
 
 _NUMPY_2_ERROR = re.compile(
