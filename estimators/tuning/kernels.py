@@ -78,8 +78,9 @@ def _suits(window: Window) -> bool:
         return False
     if window.role == "kernel_gradient" and skips_inputs:
         return False  # With a 1 x 1 kernel on a few channels it is wrong, and may crash.
-    if window.family == "Conv2D" and window.role == "kernel_gradient" and processor.lacks_avx512():
-        return False
+    is_mixing_kernel_gradient = window.role == "kernel_gradient" and window.family.startswith("Conv")
+    if is_mixing_kernel_gradient and processor.lacks_avx512():
+        return window.family == "Conv3D" and window.padding == "VALID"  # Others can be 100 times slower.
     if window.family == "DepthwiseConv2dNative":
         is_fast = window.role != "kernel_gradient" or window.taps == [3, 3]
         return is_fast and window.input_depth == window.output_depth
