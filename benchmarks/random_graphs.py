@@ -215,6 +215,8 @@ class RandomGraph:
         return self._pick(tf.nn.softmax, tf.nn.elu, tf.tanh, lambda x: x * tf.sigmoid(x))(net / 16)
 
     def _batch_norm(self, net: Any) -> Any:
+        if net.shape.rank == 5 and self._is_empty:  # TensorFlow refuses that in NCDHW, tuned or not.
+            return self._smooth(net)
         scale, offset, mean, spread = (self._input([self._depth_now]) for _ in range(4))
         is_training, factor, shift = (
             self._pick(True, True, False),

@@ -28,7 +28,7 @@ _REPAIRS = (
     ("distribute.estimator_training", "required.estimator_training"),
     ("tpu.session_support", "required.session_support"),
     ("tpu.tpu_embedding", "required.tpu_embedding"),
-    ("the padding of strided 3-D convolutions", "required.strided_conv3d"),
+    ("the padding of strided 3-D windows", "required.strided_3d"),
     ("tf.estimator", "required.estimator_api"),
     ("the warning of warm_start_from", "required.warm_start_warning"),
     ("tf.contrib", "contrib.importer"),

@@ -22,7 +22,7 @@ EXPECTED = {
     "import_at_another_size": [2, 16, 12, 64],
     "transposed_to_a_wrong_size": "InvalidArgumentError",
     "strided_pointwise_gradient": [0.0, 2048.0, 4096.0],
-    "conv3d_that_skips_inputs": [0.0, 3.0],
+    "windows_in_3d_that_skip_inputs": [[0.0, 3.0]] * 4,
 }
 
 
@@ -109,9 +109,16 @@ def strided_pointwise_gradient():
     return run(build, np.tile(np.float32([0, 1, 2]), [8, 32, 32, 1]))[0, 0, :, 0]
 
 
-def conv3d_that_skips_inputs():
-    volume = np.float32(range(6)).reshape(1, 6, 1, 1, 1)
-    return run(lambda x: tf.nn.conv3d(x, tf.ones([1] * 5), [1, 3, 1, 1, 1], "SAME"), volume).ravel()
+def windows_in_3d_that_skip_inputs():
+    """This fault is in TensorFlow's own kernels."""
+
+    def build(x):
+        kernel, window = tf.ones([1] * 5), ([1, 3, 1, 1, 1], "SAME")
+        small = tf.nn.conv3d(x, kernel, *window)
+        (gradient,) = tf.gradients(tf.nn.conv3d_transpose(small, kernel, tf.shape(x), *window), small, x)
+        return small, gradient, tf.nn.max_pool3d(x, [1] * 5, *window), tf.nn.avg_pool3d(x, [1] * 5, *window)
+
+    return [each.ravel() for each in run(build, np.float32(range(6)).reshape(1, 6, 1, 1, 1))]
 
 
 def result_of(name):
