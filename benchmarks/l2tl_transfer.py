@@ -1,9 +1,10 @@
-"""Compares four ways to learn five kinds of clothes from ten Fashion-MNIST images of each.
+"""Measures whether L2TL finds the ten helpful classes among fifty, and what that gains.
 
-    python -m benchmarks.l2tl_transfer --fashion_mnist_dir=fashion-mnist --work_dir=build/l2tl
+    python -m benchmarks.l2tl_transfer
 
-The source is 6,000 other images of all ten classes, and four of its classes have their labels shuffled among
-them. One network is pre-trained on it. Each seed draws its own target images. Running it again resumes it.
+The target is Fashion-MNIST's ten classes, with five images of each. The source has those classes too, in
+other images; twenty classes of scrambled pixels; and twenty of real images with random labels. Each seed
+draws its own target images. It writes `build/l2tl_transfer.json`. Running it again resumes it.
 """
 
 import argparse
@@ -21,33 +22,27 @@ import estimators
 from bin import finetune_main, l2tl_main
 from params import dataset_info
 
-CLASSES = (
-    "T-shirt",
-    "trouser",
-    "pullover",
-    "dress",
-    "coat",
-    "sandal",
-    "shirt",
-    "sneaker",
-    "bag",
-    "ankle boot",
-)
-TARGET = ("T-shirt", "pullover", "dress", "coat", "shirt")
-SHUFFLED = ("pullover", "shirt", "sandal", "bag")  # Two that the target has, and two that it has not.
-PER_CLASS = {"source": 600, "l2l_train": 10, "l2l_valid": 100}
+CLASSES = ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot")
+SIDE = 14
+SOURCE_PER_CLASS = 600
+TARGET_PER_CLASS = {"l2l_train": 5, "l2l_valid": 100, "validation": 400}
 
-# As in the published MNIST-to-SVHN experiment, but shorter.
-PRETRAINING = (
-    "--train_steps=600",
-    "--train_batch_size=64",
-    "--target_base_learning_rate=0.02",
-    "--lr_drop_steps=500",
-)
-SCHEDULE = ("--train_steps=600", "--lr_drop_steps=400", "--train_batch_size=8")
-FINETUNING = ("--target_base_learning_rate=0.005", "--dataset_split=l2l_train")
-JOINT = ("--learning_rate=0.005", "--rl_learning_rate=0.01", "--loss_weight_scale=100")
-QUIET = ("--model_type=small", "--image_size=28", "--save_checkpoints_steps=1000", "--mode=train")
+COMMON = ("--model_type=small", f"--image_size={SIDE}", "--train_batch_size=16", "--mode=train")
+QUIET = ("--save_checkpoints_steps=1000", "--skip_host_call")
+SCHEDULE = ("--train_steps=1000", "--lr_drop_steps=800")
+PRETRAINING = (*SCHEDULE, "--target_base_learning_rate=0.01")
+FINETUNING = ("--train_steps=300", "--target_base_learning_rate=0.003", "--dataset_split=l2l_train")
+# With loss_type 1 the source's loss has a fixed scale, so the methods differ only in the class weights.
+JOINT = (*SCHEDULE, "--learning_rate=0.01", "--loss_type=1", "--num_choices=10")
+# With one candidate for each place, the controller cannot choose among the source's images either.
+FIXED = (*JOINT, "--uniform_weight=1", "--source_train_batch_multiplier=1", "--target_batch_multiplier=1")
+LEARNT = (*JOINT, "--source_dataset=source", "--first_pretrain_steps=150", "--rl_learning_rate=0.02")
+JOINT_METHODS = {
+    "uniform": (*FIXED, "--source_dataset=source"),
+    "oracle": (*FIXED, "--source_dataset=helpful", "--src_num_classes=50"),  # Weights of 1 and 0.
+    "l2tl_accuracy": (*LEARNT, "--target_batch_multiplier=8"),
+    "l2tl": (*LEARNT, "--reward=mutual_information"),
+}
 
 Examples = tuple[np.ndarray, np.ndarray]  # Images, and class numbers from 0.
 
@@ -78,94 +73,93 @@ def make_data(fashion_mnist_dir: str, work_dir: pathlib.Path, seeds: Sequence[in
     from input_pipelines.images import idx_files
 
     arrays = {key: idx_files.read_array(path) for key, path in idx_files.find(fashion_mnist_dir).items()}
-    images, labels = arrays["train", "images"], arrays["train", "labels"]
-    rows_of = {name: np.flatnonzero(labels == label) for label, name in enumerate(CLASSES)}
+    images, labels = shrunk(arrays["train", "images"]), np.array(arrays["train", "labels"], int)
+    rows_of = [np.flatnonzero(labels == label) for label in range(len(CLASSES))]
+    random = np.random.RandomState(0)
 
-    source_rows = np.concatenate([rows[: PER_CLASS["source"]] for rows in rows_of.values()])
-    source_labels = np.array(labels[source_rows])
-    is_shuffled = np.isin(source_labels, [CLASSES.index(name) for name in SHUFFLED])
-    source_labels[is_shuffled] = np.random.RandomState(0).permutation(source_labels[is_shuffled])
-    names = [f"{name} (shuffled)" if name in SHUFFLED else name for name in CLASSES]
-    write_data_set(work_dir / "source", names, {"train": (images[source_rows], source_labels)})
+    def take(rows: Sequence[np.ndarray], start: int, count: int) -> Examples:
+        chosen = np.concatenate([some[start : start + count] for some in rows])
+        return images[chosen], labels[chosen]
 
-    def examples(pixels: np.ndarray, rows: Sequence[np.ndarray]) -> Examples:
-        return pixels[np.concatenate(rows)], np.repeat(range(len(rows)), [len(some) for some in rows])
+    helpful = take(rows_of, 0, SOURCE_PER_CLASS)
+    groups, names = [helpful], list(CLASSES)
+    for copy in (1, 2):
+        scrambled = helpful[0].reshape(-1, SIDE * SIDE)[:, random.permutation(SIDE * SIDE)]
+        others, their_labels = take(rows_of, copy * SOURCE_PER_CLASS, SOURCE_PER_CLASS)
+        groups += [
+            (scrambled.reshape(-1, SIDE, SIDE), helpful[1]),
+            (others, random.permutation(their_labels)),
+        ]
+        names += [f"scrambled {name} {copy}" for name in CLASSES]
+        names += [f"random labels {copy}.{number}" for number in range(len(CLASSES))]
+    source = (
+        np.concatenate([pixels for pixels, _ in groups]),
+        np.concatenate([classes + index * len(CLASSES) for index, (_, classes) in enumerate(groups)]),
+    )
+    write_data_set(work_dir / "source", names, {"train": source})
+    write_data_set(work_dir / "helpful", CLASSES, {"train": helpful})
 
-    test_rows = [np.flatnonzero(arrays["validation", "labels"] == CLASSES.index(name)) for name in TARGET]
     for seed in seeds:
-        rng, few = np.random.RandomState(seed), PER_CLASS["l2l_train"]
-        drawn = [rng.permutation(rows_of[name][PER_CLASS["source"] :]) for name in TARGET]
-        splits = {
-            "l2l_train": examples(images, [rows[:few] for rows in drawn]),
-            "l2l_valid": examples(images, [rows[few : few + PER_CLASS["l2l_valid"]] for rows in drawn]),
-            "test": examples(arrays["validation", "images"], test_rows),
-        }
-        write_data_set(work_dir / f"target_{seed}", TARGET, splits)
+        random = np.random.RandomState(seed)
+        unused = [random.permutation(rows[3 * SOURCE_PER_CLASS :]) for rows in rows_of]
+        splits, start = {"test": (shrunk(arrays["validation", "images"]), arrays["validation", "labels"])}, 0
+        for split, count in TARGET_PER_CLASS.items():
+            splits[split], start = take(unused, start, count), start + count
+        write_data_set(work_dir / f"target_{seed}", CLASSES, splits)
+
+
+def shrunk(images: np.ndarray) -> np.ndarray:
+    return np.reshape(images, (-1, SIDE, 2, SIDE, 2)).mean((2, 4)).round().astype(np.uint8)
 
 
 def run_seed(work_dir: pathlib.Path, seed: int, eval_split: str) -> dict[str, float]:
-    """Returns each method's top-1 accuracy."""
-    warm = f"--warm_start_ckpt_path={work_dir / 'pretrained'}"
-    joint = (*JOINT, warm, "--source_dataset=source")
+    """Returns each method's top-1 accuracy in percent, and the learnt weights."""
     methods = {
-        "from scratch": (finetune_main, FINETUNING),
-        "fine-tuned": (finetune_main, (*FINETUNING, warm)),
-        # With one candidate for each place, the controller cannot choose among the source's images either.
-        "uniform weights": (l2tl_main, (*joint, "--uniform_weight=1", "--source_train_batch_multiplier=1")),
-        "L2TL": (l2tl_main, (*joint, "--source_train_batch_multiplier=2")),
+        "finetuned": (finetune_main, (*FINETUNING, f"--warm_start_ckpt_path={work_dir / 'pretrained'}")),
+        **{name: (l2tl_main, arguments) for name, arguments in JOINT_METHODS.items()},
     }
-    accuracies = {}
+    figures = {}
     for method, (command, arguments) in methods.items():
         model_dir = work_dir / f"{method}_{seed}"
         paths = (f"--data_dir={work_dir}", f"--target_dataset=target_{seed}", f"--model_dir={model_dir}")
-        command.main([*paths, *QUIET, *SCHEDULE, *arguments, f"--random_seed={1000 * seed}"])
+        command.main([*paths, *COMMON, *QUIET, *arguments, f"--random_seed={1000 * seed}"])
         command.main([*paths, "--mode=eval", f"--eval_split={eval_split}"])
         lines = map(json.loads, (model_dir / "eval_results.jsonl").read_text().splitlines())
-        accuracies[method] = next(line["top_1_accuracy"] for line in lines if line["name"] == eval_split)
-    return accuracies
-
-
-def class_weights(model_dir: pathlib.Path) -> dict[str, float]:
-    with open(model_dir / "class_weights.csv", newline="") as file:
-        weights = {row["class"]: float(row["weight"]) for row in csv.DictReader(file)}
-    shuffled = [weight for name, weight in weights.items() if "shuffled" in name]
-    clean = [weight for name, weight in weights.items() if "shuffled" not in name]
-    return {
-        **dict(sorted(weights.items())),
-        "shuffled minus clean": float(np.mean(shuffled) - np.mean(clean)),
-    }
-
-
-def print_table(heading: str, by_seed: Sequence[Mapping[str, float]], layout: str) -> None:
-    print(f"\n| {heading} | Mean | Standard deviation | Each seed |\n|---|---|---|---|")
-    for name in by_seed[0]:
-        values = [seed[name] for seed in by_seed]
-        spread = np.std(values, ddof=1) if len(values) > 1 else np.nan
-        each = ", ".join(format(value, layout) for value in values)
-        print(f"| {name} | {np.mean(values):{layout}} | {spread:{layout}} | {each} |")
+        figures[method] = 100 * next(line["top_1_accuracy"] for line in lines if line["name"] == eval_split)
+    for method, suffix in (("l2tl", ""), ("l2tl_accuracy", "_accuracy")):
+        with open(work_dir / f"{method}_{seed}" / "class_weights.csv", newline="") as file:
+            weights = {row["class"]: float(row["weight"]) for row in csv.DictReader(file)}
+        figures[f"helpful_weight{suffix}"] = float(np.mean([weights.pop(name) for name in CLASSES]))
+        figures[f"harmful_weight{suffix}"] = float(np.mean(list(weights.values())))
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--fashion_mnist_dir", required=True, help="The four IDX files.")
+    parser.add_argument(
+        "--fashion_mnist_dir",
+        default="/usr/share/datasets/fashion-mnist",
+        help="The four IDX files. By default, those of Debian's dataset-fashion-mnist.",
+    )
+    parser.add_argument("--output", type=pathlib.Path, default="build/l2tl_transfer.json")
     parser.add_argument("--work_dir", type=pathlib.Path, default="build/l2tl")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument("--eval_split", default="test", help="Use l2l_valid while you try settings.")
+    parser.add_argument("--eval_split", default="test", help="Use validation while you try settings.")
     flags = parser.parse_args()
 
     estimators.install()
     make_data(flags.fashion_mnist_dir, flags.work_dir, flags.seeds)
     paths = (f"--target_dataset={flags.work_dir / 'source'}", f"--model_dir={flags.work_dir / 'pretrained'}")
-    finetune_main.main([*paths, *QUIET, *PRETRAINING])
-    accuracies = [run_seed(flags.work_dir, seed, flags.eval_split) for seed in flags.seeds]
-    for seed in accuracies:
-        seed["L2TL minus uniform weights"] = seed["L2TL"] - seed["uniform weights"]
-    print_table(f"Top-1 on {flags.eval_split}", accuracies, ".1%")
-    print_table(
-        "Learnt weight", [class_weights(flags.work_dir / f"L2TL_{seed}") for seed in flags.seeds], ".3f"
-    )
+    finetune_main.main([*paths, *COMMON, *QUIET, *PRETRAINING])
+    by_seed = [run_seed(flags.work_dir, seed, flags.eval_split) for seed in flags.seeds]
+    figures = {name: [round(seed[name], 3) for seed in by_seed] for name in by_seed[0]}
+    flags.output.parent.mkdir(parents=True, exist_ok=True)
+    flags.output.write_text(json.dumps(figures, indent=2) + "\n")
+    print("\n| Figure | Mean | Each seed |\n|---|---|---|")
+    for name, values in figures.items():
+        print(f"| {name} | {np.mean(values):.2f} | {', '.join(f'{value:.2f}' for value in values)} |")
     print(f"\n{time.process_time():.0f} CPU-seconds")
 
 

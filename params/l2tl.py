@@ -25,10 +25,12 @@ from params.fields import fields_of, from_params, like, setting
 from params.l2tl_unread import UnreadByFinetuning, UnreadByJointTraining
 
 RESNET_DEPTHS = (18, 34, 50, 101, 152, 200)
+TORCHVISION = "torchvision"  # The resnet_style of PyTorch's weights.
 IMAGENET_LOGITS = 1001
 NO_DATA = "null"  # As data_dir, it asks for blank images.
 WEIGHTS = "weights"  # The mode that shows the source classes' weights.
 LEARNT_SCALE = 4  # The loss_type in which the controller also scales the source's loss.
+MUTUAL_INFORMATION = "mutual_information"
 
 # Data set's name -> classes, for targets whose shards have no dataset.json.
 num_classes_map = {"pets": 37}
@@ -173,6 +175,14 @@ class SharedParams(CheckpointParams, ContinuousEvalParams, DeviceParams):
     # Model
     resnet_depth: int = setting(
         50, "The ResNet's depth: 18, 34, 50, 101, 152 or 200.", variant="resnet", resume="fixed"
+    )
+    resnet_style: str = setting(
+        "tpu",
+        "Whose ResNet it is: tensorflow/tpu's, or torchvision's. They differ in the first pooling's padding, "
+        "and below depth 50 in one shortcut. By default, that of the checkpoint that the run starts from.",
+        choices=("tpu", TORCHVISION),
+        variant="resnet",
+        resume="fixed",
     )
     data_format: str = setting(
         "channels_last",
@@ -400,6 +410,14 @@ class JointParams(UnreadByJointTraining, SharedParams):
         "The number of weights that the controller can choose from for a class.",
         minimum=2,
         resume="always",
+    )
+    reward: str = setting(
+        "accuracy",
+        "What teaches the class weights. accuracy: the paper's one reward for all classes. "
+        "mutual_information: how much each source class tells about the target's labels; it is far less "
+        "noisy, and is not in the paper.",
+        choices=("accuracy", MUTUAL_INFORMATION),
+        resume="fixed",
     )
     rl_learning_rate: float = setting(0.1, "The controller's learning rate.", minimum=0, resume="in_training")
     loss_weight_scale: float = setting(

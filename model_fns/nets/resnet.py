@@ -11,6 +11,10 @@ from collections.abc import Mapping, Sequence
 import tensorflow.compat.v1 as tf
 
 from model_fns.nets.layers import variable
+from params.l2tl import TORCHVISION
+
+# Only the torchvision style has this variable, so that a checkpoint says which network its weights are for.
+TORCHVISION_DEPTH = "torchvision_resnet_depth"
 
 _BLOCKS_IN_GROUPS = {
     18: (2, 2, 2, 2),
@@ -41,15 +45,21 @@ def resnet_v1(
     data_format: str = "channels_last",
     dropblock_keep_probs: Mapping[int, tf.Tensor | float] | None = None,
     dropblock_size: int = 7,
+    style: str = "tpu",
 ) -> Trunk:
     """Runs the network in the dtype of `images` [batch, height, width, 3]. Variables are float32.
 
     `dropblock_keep_probs` is keyed by the block groups, from 1 to 4, that have DropBlock in training.
+    The `style` "torchvision" gives PyTorch's network, which its published weights need.
     """
     layers = _Layers(is_training, "NCHW" if data_format == "channels_first" else "NHWC", dropblock_size)
     net = tf.transpose(images, [0, 3, 1, 2]) if layers.layout == "NCHW" else images
     net = tf.nn.relu(layers.normalized_conv(net, 64, 7, stride=2))
-    net = tf.nn.max_pool2d(net, 3, 2, "SAME", layers.layout)
+    is_torchvision = style == TORCHVISION
+    if is_torchvision:
+        variable(TORCHVISION_DEPTH, [], tf.constant_initializer(depth), trainable=False, dtype=tf.int32)
+        net = tf.pad(net, [[1, 1] if axis in "HW" else [0, 0] for axis in layers.layout])
+    net = tf.nn.max_pool2d(net, 3, 2, "VALID" if is_torchvision else "SAME", layers.layout)
     end_points = {"initial_max_pool": net}
     for group, blocks in enumerate(_BLOCKS_IN_GROUPS[depth], 1):
         filters = 32 << group
@@ -60,7 +70,9 @@ def resnet_v1(
                 convs = [(filters, 1, 1), (filters, 3, stride), (4 * filters, 1, 1)]
             else:
                 convs = [(filters, 3, stride), (filters, 3, 1)]
-            net = layers.block(net, convs, stride if block == 0 else None, keep_prob)
+            keeps_shape = group == 1 and depth < _LEAST_BOTTLENECK_DEPTH
+            projects = block == 0 and not (is_torchvision and keeps_shape)
+            net = layers.block(net, convs, stride if projects else None, keep_prob)
         end_points[f"block_group{group}"] = net
     pooled = tf.reduce_mean(tf.cast(net, tf.float32), [layers.layout.index(axis) for axis in "HW"])
     return Trunk(tf.cast(pooled, net.dtype), end_points, layers.statistics)

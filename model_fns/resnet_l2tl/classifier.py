@@ -24,6 +24,13 @@ def classify(
     images: tf.Tensor, head: str, num_classes: int, settings: SharedParams, step: tf.Tensor | None = None
 ) -> tuple[tf.Tensor, resnet.Statistics]:
     """Returns float32 logits and the batch's statistics. Given a `step`, it runs in training mode."""
+    pooled, statistics = trunk_features(images, settings, step)
+    return head_logits(pooled, head, num_classes, settings), statistics
+
+
+def trunk_features(
+    images: tf.Tensor, settings: SharedParams, step: tf.Tensor | None
+) -> tuple[tf.Tensor, resnet.Statistics]:
     images = tf.cast(images, tf.bfloat16 if settings.uses_bfloat16 else tf.float32)
     statistics: resnet.Statistics = ()
     if settings.is_small:
@@ -36,11 +43,16 @@ def classify(
             settings.data_format,
             None if step is None else dropblock_keep_probs(step, settings),
             settings.dropblock_size,
+            settings.resnet_style,
         )
         pooled, statistics = trunk.pooled, trunk.statistics
+    return pooled, statistics
+
+
+def head_logits(pooled: tf.Tensor, head: str, num_classes: int, settings: SharedParams) -> tf.Tensor:
     initializer = tf.random_normal_initializer(stddev=settings.variant.head_stddev)
     logits = layers.dense(pooled, f"target_CLS/{head}", num_classes, initializer)
-    return tf.cast(logits, tf.float32), statistics
+    return tf.cast(logits, tf.float32)
 
 
 def dropblock_keep_probs(step: tf.Tensor, settings: SharedParams) -> dict[int, tf.Tensor]:

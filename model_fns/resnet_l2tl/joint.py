@@ -7,8 +7,8 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from model_fns.nets import resnet
-from model_fns.resnet_l2tl import classifier, controller, schedules
-from params.l2tl import JointParams, settings_of
+from model_fns.resnet_l2tl import classifier, controller, information, schedules
+from params.l2tl import MUTUAL_INFORMATION, JointParams, settings_of
 
 
 def get_src_num_classes(params: Mapping[str, Any] | None = None) -> int:
@@ -45,12 +45,11 @@ def train_model_fn(
     step = tf.identity(tf.train.get_or_create_global_step())
     images = {key: classifier.batch_first(features[key], settings) for key in ("src", "finetune", "target")}
 
-    def classify_target(key: str) -> tuple[tf.Tensor, resnet.Statistics]:
-        return classifier.classify(images[key], variant.target_head, settings.target_classes, settings, step)
-
     decision = controller.decide(settings)
     source_loss, source_statistics = _source_loss(images["src"], labels["src"], decision, step, settings)
-    logits, target_statistics = classify_target("finetune")
+    logits, target_statistics = classifier.classify(
+        images["finetune"], variant.target_head, settings.target_classes, settings, step
+    )
     target_loss = tf.reduce_mean(classifier.cross_entropies(logits, labels["finetune"]))
     terms = {
         "target": target_loss,
@@ -68,10 +67,14 @@ def train_model_fn(
     with tf.control_dependencies(before), tf.variable_scope("src"):
         model_update = optimizer.minimize(loss, tf.train.get_global_step(), weights)
     with tf.control_dependencies([model_update]):
-        logits, _ = classify_target("target")
+        pooled, _ = classifier.trunk_features(images["target"], settings, step)
+        logits = classifier.head_logits(pooled, variant.target_head, settings.target_classes, settings)
+        class_rewards = None
+        if settings.reward == MUTUAL_INFORMATION:
+            class_rewards = _class_rewards(pooled, labels["target"], decision, settings)
     is_right = tf.equal(tf.argmax(logits, 1, output_type=tf.int32), tf.cast(labels["target"], tf.int32))
     train_op, learning = controller.reinforce(
-        decision, tf.reduce_mean(tf.cast(is_right, tf.float32)), settings
+        decision, tf.reduce_mean(tf.cast(is_right, tf.float32)), settings, class_rewards
     )
 
     scalars = {
@@ -109,6 +112,15 @@ def _source_loss(
     # As in the original, this divides by the number of weights that are not zero.
     losses = classifier.cross_entropies(logits, labels)
     return tf.losses.compute_weighted_loss(losses, weights, loss_collection=None), statistics
+
+
+def _class_rewards(
+    pooled: tf.Tensor, labels: tf.Tensor, decision: controller.Decision, settings: JointParams
+) -> tf.Tensor:
+    logits = classifier.head_logits(pooled, settings.variant.source_head, settings.src_num_classes, settings)
+    # The head has learnt to expect the heavy classes. Uncorrected, a lead would keep itself up.
+    logits -= tf.log(decision.mean_weights + 1 / settings.num_choices)
+    return information.above_chance(logits, labels, settings.target_classes)
 
 
 def _source_term(

@@ -77,6 +77,14 @@ def test_the_class_weights_come_by_name_in_a_table_and_a_plot(trained, capsys):
     assert Image.open(f"{trained}/class_weights.png").format == "PNG"
 
 
+def test_our_reward_trains_the_controller_and_the_run_says_what_came_of_it(data_dir, model_dir, capsys):
+    joint(data_dir, model_dir, *SMALL, "--reward=mutual_information", "--train_steps=3", "--mode=train")
+    values = stored(model_dir)
+    assert values["rl_controller/gain_sums"][1].min() > 0
+    assert values["rl_controller/logits_rl_w"].any()
+    assert "The class weights moved no more than noise would" in capsys.readouterr().err
+
+
 def test_a_thousand_classes_are_all_in_the_table_and_their_ends_in_the_plot(tmp_path):
     logits = np.float32(np.outer(np.linspace(-1, 1, 1001), np.arange(10)))
     path = write_checkpoint(tmp_path / "model.ckpt-7", {"rl_controller/logits_rl_w": logits})

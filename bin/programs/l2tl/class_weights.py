@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from PIL import Image, ImageDraw, ImageFont
 
+from bin.programs.l2tl import evidence
 from estimators import UsageError, checkpoints, files
 from estimators.checkpoints import saved_settings, variables
 from estimators.console import log, printable
@@ -56,9 +57,10 @@ def write(checkpoint_path: str, output_dir: str) -> list[ClassWeight]:
 
 
 def announce(checkpoint_path: str, output_dir: str) -> None:
-    """As `write`, and logs the two ends of the table."""
+    """As `write`, and logs the two ends of the table and whether to trust them."""
     table = as_text(write(checkpoint_path, output_dir), _LOGGED_CLASSES)
     log.info("%s\nSee %s and %s.", table, os.path.join(output_dir, _TABLE), _PLOT)
+    log.info("%s", evidence.verdict(checkpoint_path))
 
 
 def as_text(rows: Sequence[ClassWeight], limit: int | None = None) -> str:

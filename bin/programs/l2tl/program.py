@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from bin.common.program import Program
-from bin.programs.l2tl import class_weights, idle_settings, warm_starting
+from bin.programs.l2tl import class_weights, evidence, idle_settings, warm_starting
 from estimators import UsageError, checkpoints
 from estimators.console import log
 from input_pipelines.l2tl import datasets, inputs
@@ -38,6 +38,7 @@ class L2tl(Program[SharedParams]):
             return
         self.find_checkpoint()
         print(class_weights.as_text(class_weights.write(str(self.checkpoint_path), self.model_dir)))
+        log.info("%s", evidence.verdict(str(self.checkpoint_path)))
 
     def settings_from(self, values: Mapping[str, Any]) -> SharedParams:
         return settings_of(type(self.flags), values)
@@ -66,6 +67,8 @@ class L2tl(Program[SharedParams]):
             count or num_classes_map.get(settings.target_dataset) or trained or self.target.count_classes()
         )
         found = {"target_num_classes": count or settings.target_classes}
+        if not settings.is_small and (first_weights := self._first_weights(settings)):
+            found |= warm_starting.resnet_of(first_weights, self.given)
         if isinstance(settings, JointParams) and self.trains:
             self.source = datasets.find(settings, "source_dataset")
             trained = self.saved.get("src_num_classes")
@@ -75,6 +78,11 @@ class L2tl(Program[SharedParams]):
                 log.warning("The source and the target are the same data set, %s.", self.source.folder)
             idle_settings.warn_in_joint_training(self.given, settings)
         return found
+
+    def _first_weights(self, settings: SharedParams) -> str | None:
+        if self.checkpoint_path or not (self.trains and settings.warm_start_ckpt_path):
+            return self.checkpoint_path
+        return checkpoints.resolve(settings.warm_start_ckpt_path, "warm_start_ckpt_path").path
 
     def _num_classes(self, data: DataSet, setting: str, trained: int | None) -> int | None:
         """Returns the width of a head. One that was trained wider than the data's classes stays so."""

@@ -3,17 +3,18 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from estimators import checkpoints
+from estimators import UsageError, checkpoints
 from estimators.checkpoints import moving_averages, saved_settings, variables
 from estimators.checkpoints.warm_start import WarmStart
 from estimators.console import log
 from input_pipelines.l2tl.datasets import DataSet
+from model_fns.nets import resnet
 from model_fns.resnet_l2tl import controller
-from params.l2tl import FINETUNE_HEAD, SharedParams
+from params.l2tl import FINETUNE_HEAD, TORCHVISION, SharedParams
 
 _SETTING = "warm_start_ckpt_path"
 _HEADS = "target_CLS/"
@@ -76,6 +77,18 @@ class _WarmStartWithHeads(WarmStart):
             else:
                 log.info("The head %s is newly initialized.", head.scope)
         return sources
+
+
+def resnet_of(checkpoint_path: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the ResNet's settings that a checkpoint fixes, and refuses flags that contradict them."""
+    found: dict[str, Any] = {"resnet_style": "tpu"}
+    if resnet.TORCHVISION_DEPTH in variables.stored_shapes(checkpoint_path):
+        depth = int(tf.train.load_variable(checkpoint_path, resnet.TORCHVISION_DEPTH))
+        found = {"resnet_style": TORCHVISION, "resnet_depth": depth}
+    for name, value in found.items():
+        if given.get(name, value) != value:
+            raise UsageError(f"{name} is {given[name]}, but {checkpoint_path} needs {value}. Leave it out.")
+    return found
 
 
 def plan(settings: SharedParams, source_data: DataSet | None, target_data: DataSet) -> WarmStart | None:
