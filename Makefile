@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-# A release such as 2.15. By default, the newest that is supported.
+# A release such as 2.18, or "lowest" for every dependency at its lower bound. By default, the newest.
 TENSORFLOW ?=
 EXTRAS ?= dev
 PYTORCH_VENV ?= .venv-pytorch
@@ -9,7 +9,11 @@ ROUNDS ?= 3
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 RUNTIMES := $(VENV)/.runtimes
+ifeq ($(TENSORFLOW),lowest)
+PINS := $(shell sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
+else
 PINS := $(if $(TENSORFLOW),"tensorflow==$(TENSORFLOW).*" "tf-keras==$(TENSORFLOW).*")
+endif
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
 .PHONY: demo test test-slow test-library test-legacy lint bench install
