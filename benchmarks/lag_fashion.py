@@ -13,9 +13,22 @@ import estimators
 from bin import lag_candidates, lag_evaluate, lag_main
 
 _FLAGS = (
-    *("--image_size=28", "--grey", "--noflip", "--scale=4", "--random_seed=0"),
-    *("--blocks=2", "--filters=32", "--filters_min=16", "--noise_dim=8", "--lr=0.004", "--weight_avg=0.99"),
-    *("--training_kimg=6", "--transition_kimg=6", "--total_kimg=24", "--report_kimg=2", "--save_kimg=2"),
+    "--image_size=28",
+    "--grey",
+    "--noflip",
+    "--scale=4",
+    "--random_seed=0",
+    "--blocks=2",
+    "--filters=32",
+    "--filters_min=16",
+    "--noise_dim=8",
+    "--lr=0.004",
+    "--weight_avg=0.99",
+    "--training_kimg=6",
+    "--transition_kimg=6",
+    "--total_kimg=24",
+    "--report_kimg=2",
+    "--save_kimg=2",
 )
 
 

@@ -26,8 +26,12 @@ class Inception(nn.Module):
         self.net = timm.create_model("inception_v4", num_classes=workloads.INCEPTION_CLASSES, drop_rate=0.2)
         self.auxiliary = nn.Sequential(
             nn.AvgPool2d(5, 3),
-            *(nn.Conv2d(1024, 128, 1, bias=False), nn.BatchNorm2d(128, 1e-3), nn.ReLU(inplace=True)),
-            *(nn.Conv2d(128, 768, 5, bias=False), nn.BatchNorm2d(768, 1e-3), nn.ReLU(inplace=True)),
+            nn.Conv2d(1024, 128, 1, bias=False),
+            nn.BatchNorm2d(128, 1e-3),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(128, 768, 5, bias=False),
+            nn.BatchNorm2d(768, 1e-3),
+            nn.ReLU(inplace=True),
             nn.Flatten(),
             nn.Linear(768, workloads.INCEPTION_CLASSES),
         )

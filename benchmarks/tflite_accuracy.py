@@ -42,7 +42,9 @@ def scores_of(export_dir: str) -> dict[str, float]:
                 np.array([box["score"] for box in found]),
                 np.array([[row[key] for key in ("ymin", "xmin", "ymax", "xmax")] for row in truth], float),
                 np.array([ids[row["class"]] for row in truth]),
-                *(no, no, no),
+                no,
+                no,
+                no,
             )
         )
     return coco_metrics.compute(images, {id_: name for name, id_ in ids.items()}, False, False)

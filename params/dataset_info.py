@@ -27,7 +27,7 @@ class DatasetInfo:
     @classmethod
     def from_json(cls, content: Mapping[str, Any], path: str) -> "DatasetInfo":
         def refuse(key: str, wanted: str) -> UsageError:
-            return UsageError(f'{path}: "{key}" must be {wanted}. Mend it, or run bin.make_records again.')
+            return UsageError(f'{path}: "{key}" must be {wanted}. Fix it, or run bin.make_records again.')
 
         names, first_label, counts = (content.get(key) for key in ("class_names", "first_label", "counts"))
         if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):

@@ -110,7 +110,7 @@ def check_divides(
     if batch_size % shards:
         unit = shards_setting.removeprefix("num_") or "shards"
         raise UsageError(
-            f"{batch_setting} is {batch_size}, which {shards} {unit} cannot share. "
+            f"{batch_setting} is {batch_size}, which {shards} {unit} cannot split evenly. "
             f"Use a multiple of {shards_setting or shards}."
         )
 

@@ -59,7 +59,7 @@ def as_iterator(data: tf.data.Dataset, sess: tf.Session) -> Iterator[Any]:
 
 
 def report_skipped(dataset: DataSet) -> int:
-    """Warns of the bad records that the data set has passed over so far, and returns their number."""
+    """Warns of the bad records that the data set has skipped so far, and returns their number."""
     hook = bad_records.SkippedRecordsHook()
     with dataset.graph.as_default():
         hook.begin()

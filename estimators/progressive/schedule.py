@@ -68,7 +68,10 @@ class TrainSchedule:
         if stop_kimg and (rest < 0 or self.lod_max < self.lod_stop):
             log.warning(
                 "stop_kimg is %d, too few for the growth. The schedule ends after %d kimg, at lod %d of %d.",
-                *(stop_kimg, self.total_nimg // KIMG, self.lod_max, self.lod_stop),
+                stop_kimg,
+                self.total_nimg // KIMG,
+                self.lod_max,
+                self.lod_stop,
             )
 
     def _extend(self, nimg: int, lod_start: int, lod_stop: int) -> None:

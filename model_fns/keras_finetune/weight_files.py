@@ -57,7 +57,7 @@ def load(backbone: Any, location: str, name: str) -> None:
 
 
 def _load_keras_file(backbone: Any, path: str) -> None:
-    """Keras matches layers by position, which an extra head upsets; or by name, passing over absent ones."""
+    """Keras matches layers by position, which an extra head upsets; or by name, skipping absent ones."""
     ours = {layer.name for layer in backbone.layers if layer.weights}
     stored = _layers_with_weights(path)
     by_name = ours < stored

@@ -297,7 +297,7 @@ def continuous_eval_generator(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yields (step, metrics) for each new checkpoint in `model_dir`, up to `train_steps`.
 
-    It passes over checkpoints that the estimator's directory already has these results for.
+    It skips checkpoints that the estimator's directory already has these results for.
     """
     evaluations = [evaluation_of(input_fn, name, max_retries)]
     for line in continuous_evaluation.continuous_results(

@@ -272,7 +272,7 @@ def check_fits_tpu(pipeline: Pipeline, num_shards: int) -> None:
         raise UsageError("graph_rewriter rounds float32 values. Set train_config.use_bfloat16 to false.")
     if batch_size % num_shards:
         raise UsageError(
-            f"The batch size is {batch_size}, which {num_shards} shards cannot share. "
+            f"The batch size is {batch_size}, which {num_shards} shards cannot split evenly. "
             "Make it a multiple of num_shards."
         )
 

@@ -49,7 +49,10 @@ def assert_finds_the_squares(found):
 def test_the_frozen_graph_and_the_files_beside_it(trained, tmp_path):
     export(trained / "model.ckpt-60", tmp_path, "--input_shape=2,-1,-1,3", "--write_inference_graph")
     assert {path.name for path in tmp_path.iterdir()} == {
-        *("frozen_inference_graph.pb", "inference_graph.pbtxt", "saved_model", "pipeline.config"),
+        "frozen_inference_graph.pb",
+        "inference_graph.pbtxt",
+        "saved_model",
+        "pipeline.config",
         *(
             "label_map.pbtxt",
             "checkpoint",

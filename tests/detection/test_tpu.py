@@ -86,7 +86,7 @@ def test_a_tpu_run_evaluates_on_this_machine(monkeypatch, short_trunk, config_pa
 
 
 def test_a_batch_that_the_shards_cannot_share_is_refused(monkeypatch, config_path, model_dir):
-    with pytest.raises(UsageError, match="12, which 8 shards cannot share"):
+    with pytest.raises(UsageError, match="12, which 8 shards cannot split evenly"):
         tpu_graph(monkeypatch, config_path, model_dir, "", "--train_batch_size=12")
 
 

@@ -121,7 +121,8 @@ def test_a_run_without_settings_needs_its_config(run, trained, command, capsys):
 @pytest.mark.parametrize("source", ["saved/backbone.h5", "train_mobilenet"])
 def test_fine_tuning_starts_from_the_saved_backbone(run, command, model_dir, source):
     command(
-        *("--mode=train", f"--weights={run / source}"),
+        "--mode=train",
+        f"--weights={run / source}",
         dataset={"num_classes": 5},
         model={"batch_norm_momentum": 1},
         train={"learning_rate": {"initial": 1e-30}, "classification": {"classification_layers": [7]}},
@@ -136,7 +137,9 @@ def test_fine_tuning_starts_from_the_saved_backbone(run, command, model_dir, sou
 @pytest.mark.parametrize("channels", [1, 4])
 def test_other_channels_and_a_sigmoid_head_train_and_serve(run, command, model_dir, tmp_path, channels):
     command(
-        *("--mode=train", f"--export_dir={tmp_path}/export", "--random_seed=1"),
+        "--mode=train",
+        f"--export_dir={tmp_path}/export",
+        "--random_seed=1",
         model={"input_shape": [32, 40, channels]},
         train={"classification": {"classification_type": "multilabel"}},
     )

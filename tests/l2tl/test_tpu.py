@@ -70,7 +70,7 @@ def test_the_fine_tuning_and_evaluation_graphs(monkeypatch, data_dir, model_dir)
 
 def test_a_batch_that_the_cores_cannot_share_is_refused(monkeypatch, model_dir):
     tpu.describe_topology(monkeypatch)
-    with pytest.raises(UsageError, match="8 cores cannot share"):
+    with pytest.raises(UsageError, match="8 cores cannot split evenly"):
         finetune("null", model_dir, *SMALL, "--tpu=local")
 
 

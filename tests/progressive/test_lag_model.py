@@ -154,7 +154,7 @@ def test_replicas_share_the_batch_and_the_variables(tmp_path):
         model.options = dataclasses.replace(model.options, num_replicas=2)
         return model
 
-    with tf.Graph().as_default(), pytest.raises(UsageError, match="is 3, which 2 shards cannot share"):
+    with tf.Graph().as_default(), pytest.raises(UsageError, match="is 3, which 2 shards cannot split evenly"):
         build(model(batch=3), 1, 1)
     with tf.Graph().as_default() as graph:
         ops = build(model(), 1, 1)

@@ -42,7 +42,11 @@ def start(tmp_path, model_dir):
             return {
                 job: stack.enter_context(
                     processes.started(
-                        *(*PROGRAM, data_dir, own_dirs.get(job, model_dir), steps, pause),
+                        *PROGRAM,
+                        data_dir,
+                        own_dirs.get(job, model_dir),
+                        steps,
+                        pause,
                         env={
                             "TF_CONFIG": json.dumps({"cluster": addresses, "task": {"type": job, "index": 0}})
                         },

@@ -184,7 +184,7 @@ def test_a_plain_estimator_with_sparse_gradients_trains_as_on_one_device(tmp_pat
 
 
 def test_what_cannot_be_shared_is_refused(model_dir):
-    with pytest.raises(UsageError, match="16, which 3 shards cannot share"):
+    with pytest.raises(UsageError, match="16, which 3 shards cannot split evenly"):
         train(model_dir, 3)
     with pytest.raises(UsageError, match="num_replicas is 0"):
         train(model_dir, 0)

@@ -44,7 +44,7 @@ def test_a_missing_cross_shard_optimizer_is_named(model_dir):
 
 def test_a_local_model_dir_and_a_batch_that_does_not_divide_are_both_listed(model_dir):
     with pytest.raises(
-        UsageError, match=r"the TPU remote cannot reach.*\n- .* 12, which 8 shards cannot share"
+        UsageError, match=r"the TPU remote cannot reach.*\n- .* 12, which 8 shards cannot split evenly"
     ):
         estimators.check_tpu(make_estimator(model_dir, batch_size=12), input_fn, tpu_name="remote")
 

@@ -60,6 +60,8 @@ def with_fitting_batches(
     if "train_batch_size" in sizes and settings.mode in TRAINING:
         log.warning(
             "A batch of %d would not fit in %.0f GB of memory; using %d. --train_batch_size overrides that.",
-            *(settings.train_batch_size, memory / 1e9, sizes["train_batch_size"]),
+            settings.train_batch_size,
+            memory / 1e9,
+            sizes["train_batch_size"],
         )
     return dataclasses.replace(settings, **sizes)

@@ -129,7 +129,9 @@ def _add_sizes(values: dict[str, Any], training: sources.Split | None, given_cla
     elif training is not None and values.setdefault(_NUM_SAMPLES, len(training)) != len(training):
         log.warning(
             "%s is %d, and sets the length of an epoch, but there are %d training images.",
-            *(_NUM_SAMPLES, values[_NUM_SAMPLES], len(training)),
+            _NUM_SAMPLES,
+            values[_NUM_SAMPLES],
+            len(training),
         )
     if _NUM_CLASSES not in values:
         raise UsageError(

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 class AsyncCheckpointSaverHook(tf.train.CheckpointSaverHook):
     """Saves in a thread while training goes on, so a checkpoint may mix neighbouring steps.
 
-    A save that falls due while the last one is still running is passed over. The final save is waited for,
+    A save that falls due while the last one is still running is skipped. The final save is waited for,
     and is exact. A save that fails stops training at the next step.
     """
 

@@ -247,7 +247,7 @@ class BeamSearchDecoder(Decoder):
         if shape.rank:
             sizes = [*shape.as_list(), None]
             rows, columns = sizes[:2]
-            # TensorFlow 1.15's rule. It also passes over a fully known [batch * beam, time], and the
+            # TensorFlow 1.15's rule. It also skips a fully known [batch * beam, time], and the
             # programs that meet that case go on to call `stack()`.
             if batch is None or rows is None:
                 return True
