@@ -14,7 +14,7 @@ from estimators import files
 from estimators.errors import UsageError, first_few
 
 _WEIGHTS, _CONFIG, _PREPROCESSOR = "model.safetensors", "config.json", "preprocessor_config.json"
-_TRANSFORMERS_DEPTHS = {
+_TRANSFORMERS_DEPTHS: dict[tuple[Any, ...], int] = {
     ("basic", 2, 2, 2, 2): 18,
     ("basic", 3, 4, 6, 3): 34,
     ("bottleneck", 3, 4, 6, 3): 50,
