@@ -8,7 +8,7 @@ from model_fns.object_detection import model_lib
 from model_fns.object_detection.rcnn import first_stage
 from model_fns.object_detection.rcnn.targets import Targets
 from params.detection import pipeline
-from tests.detection import samples
+from tests.detection import samples, tiny, tiny_rcnn
 from tests.detection.test_golden import load, weights
 
 QUICK = "mask_rcnn_inception_v2_coco"
@@ -79,6 +79,10 @@ def build(golden, pixels, is_training):
     configs = pipeline.get_configs_from_pipeline_file(
         samples.folder() / golden["config"], golden["config_override"]
     )
+    return predict(configs, golden, pixels, is_training)
+
+
+def predict(configs, golden, pixels, is_training):
     detector = model_lib.build_detector(configs["model"], is_training)
     images, true_shapes = detector.preprocess(tf.placeholder_with_default(np.float32(pixels), pixels.shape))
     if "groundtruth" in golden:
@@ -198,3 +202,28 @@ def test_training_losses_and_gradients(name):
         for scope in expected["gradient_norms"]
     }
     assert norms == pytest.approx(expected["gradient_norms"], rel=1e-3)
+
+
+OPTIONS, OPTION_PIXELS = load("two_stage_options")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["evaluation", "training"])
+@pytest.mark.parametrize("name", OPTIONS["cases"])
+def test_options_that_no_sample_uses(short_backbone, rcnn_config, name, mode):
+    golden = OPTIONS | OPTIONS["cases"][name]
+    configs = tiny.configs(rcnn_config, golden["config_override"] + tiny_rcnn.model(golden["fields"]))
+    with tf.Graph().as_default():
+        detector, predictions, true_shapes = predict(configs, golden, OPTION_PIXELS, mode == "training")
+        losses = losses_of(detector, predictions, true_shapes)
+        if mode == "training":
+            gradients = tf.gradients(losses["Loss/total_loss"], tf.trainable_variables())
+            found_losses, norm = run(golden, [losses, tf.linalg.global_norm(gradients)])
+            assert norm == pytest.approx(golden[mode]["gradient_norm"], rel=1e-3)
+        else:
+            found_losses, found = run(golden, [losses, detector.postprocess(predictions, true_shapes)])
+            for key, expected in golden[mode]["outputs"].items():
+                assert list(found[key].shape) == expected["shape"], key
+                values = found[key].ravel()[:: 7 if found[key].size > 48 else 1]
+                np.testing.assert_allclose(values, expected["values"], atol=2e-5, rtol=0, err_msg=key)
+    assert found_losses == pytest.approx(golden[mode]["losses"], rel=1e-4)
