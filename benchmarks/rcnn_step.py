@@ -26,9 +26,9 @@ def _model_lib(side: str) -> Any:
         from object_detection import model_lib as original
 
         return original
-    import estimators
+    from estimators import tuning
 
-    estimators.tune()
+    tuning.tune_own_program()  # As the commands do.
     from model_fns.object_detection import model_lib
 
     return model_lib
