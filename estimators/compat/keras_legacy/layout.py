@@ -8,13 +8,17 @@ is below this package, unless it starts with `/`; or with `~`, for the Keras beh
 _BASE = "engine.base_layer:Layer,InputSpec"
 _INPUT = "engine.base_layer:Input,InputLayer"
 _LAYER = f"{_BASE} +K,np,warnings,activations,initializers,regularizers,constraints,interfaces,conv_utils"
-_OBJECTS = "generic_utils:serialize_keras_object,deserialize_keras_object +K"
+_OBJECTS = "generic_utils:serialize_keras_object,deserialize_keras_object +K,six"
 _LOADING = "engine.saving:save_model,load_model,model_from_config,model_from_json,model_from_yaml"
 _SOURCES = "engine.graph:get_source_inputs"
 _MODELS = "engine.training:Model engine.sequential:Sequential"
 _NETWORK = f"{_BASE} {_INPUT} {_SOURCES} engine.base_layer:Node engine.network:Network"
 _CONVERTING = "api.model_utils:convert_all_kernels_in_model,convert_dense_weights_data_format"
 
+_BACKEND = (
+    "backend generic_utils:has_arg,transpose_shape /collections:defaultdict +np,os,tf,config_pb2,"
+    "control_flow_ops,ctc,device_lib,functional_ops,moving_averages,tensor_array_ops,tf_ops"
+)
 _SCOPES = "generic_utils:CustomObjectScope,custom_object_scope,get_custom_objects"
 _QUEUES = "api.data_utils:GeneratorEnqueuer,OrderedEnqueuer,Progbar,Sequence,get_file"
 
@@ -63,11 +67,12 @@ MODULES = {
     },
     "applications.imagenet_utils": f"/keras_applications.imagenet_utils:{_PREPARING}",
     "applications.mobilenetv2": f"/keras_applications.mobilenet_v2:MobileNetV2,{_PREPARING}",
-    "backend": "backend +np,os,tf",
+    "backend": f"{_BACKEND} +json,sys",
     "backend.common": "backend +np",
-    "backend.tensorflow_backend": "backend generic_utils:has_arg,transpose_shape +np,os,tf",
-    "callbacks": "api.callbacks api.tensorboard_callback api.data_utils:Progbar "
-    "+K,np,os,csv,json,time,warnings",
+    "backend.tensorflow_backend": _BACKEND,
+    "callbacks": "api.callbacks api.tensorboard_callback /collections:OrderedDict,deque "
+    "/collections.abc:Iterable api.data_utils:Progbar "
+    "+K,np,os,csv,io,json,six,time,warnings",
     "constraints": f"api.constraints {_OBJECTS}",
     "datasets": "",
     **{f"datasets.{name}": f"~datasets.{name} api.data_utils:get_file" for name in _DATASETS},
@@ -95,7 +100,7 @@ MODULES = {
     "models": f"{_MODELS} {_INPUT} {_LOADING} api.model_utils:clone_model generic_utils:has_arg,to_list "
     "+K,h5py",
     "objectives": f"api.losses {_OBJECTS}",
-    "optimizers": f"api.optimizers {_OBJECTS} +copy,tf,interfaces",
+    "optimizers": f"api.optimizers {_OBJECTS} +copy,six,tf,interfaces",
     "preprocessing": "",
     "preprocessing.image": "/keras_preprocessing.image.affine_transformations "
     "/keras_preprocessing.image:load_img api.images",
@@ -132,7 +137,19 @@ IMPORTED = {
         "saving": "engine.saving",
     },
 }
-LIBRARIES = {"np": "numpy", "tf": "tensorflow.compat.v1"}
+LIBRARIES = {
+    **{
+        name: f"tensorflow.python.ops.{name}"
+        for name in ("control_flow_ops", "functional_ops", "tensor_array_ops")
+    },
+    "config_pb2": "tensorflow.core.protobuf.config_pb2",
+    "ctc": "tensorflow.python.ops.ctc_ops",
+    "device_lib": "tensorflow.python.client.device_lib",
+    "moving_averages": "tensorflow.python.training.moving_averages",
+    "np": "numpy",
+    "tf": "tensorflow.compat.v1",
+    "tf_ops": "tensorflow.python.framework.ops",
+}
 
 # Keras 2.3's loss and metric classes are tf.keras's.
 FROM_TF_KERAS = ("losses", "metrics")

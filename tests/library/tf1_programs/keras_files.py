@@ -92,7 +92,20 @@ def cudnn_weights():
     return digest(results)
 
 
+def older_formats():
+    """What Keras 1 and Theano stored."""
+    lstm, conv = layers.LSTM(2), layers.Conv2D(2, (2, 3), data_format="channels_first")
+    lstm.build((None, 4, 3))
+    conv.build((None, 3, 5, 5))
+    by_gate = [wave(*shape, phase=gate) for gate in range(4) for shape in ((3, 2), (2, 2), (2,))]
+    convert = keras.engine.saving.preprocess_weights_for_loading
+    return digest([convert(lstm, by_gate, "1"), convert(conv, [wave(2, 3, 2, 3), wave(2)], "1", "theano")])
+
+
 if "WRITE" in os.environ:
     write()
-cases = {each.__name__: each for each in (whole_model, saved_again, weights, checkpoint, cudnn_weights)}
+cases = {
+    each.__name__: each
+    for each in (whole_model, saved_again, weights, checkpoint, cudnn_weights, older_formats)
+}
 record({**cases, "weights_by_name": lambda: weights(by_name=True)}, K)
