@@ -15,8 +15,8 @@ from tests.support.model_dirs import eval_lines
 
 PACKAGES = ("bin", "estimators", "input_pipelines", "model_fns", "params")
 GIVES_MODULES = ("import_module(", "api_roots(", "sys.modules[")
-# Python's own extension point, and the runner's aliases of our own packages.
-NO_PATCHES = {"sys.excepthook", "sys.modules[_PARENT]"}
+# Public extension points, and the runner's aliases of our own packages.
+NO_PATCHES = {"converter.representative_dataset", "sys.excepthook", "sys.modules[_PARENT]"}
 
 
 def foreign_names(tree):
