@@ -42,6 +42,7 @@ def apply() -> None:
     on_error(np, _TAKE_GENERATORS, 'must be passed as a "sequence"', _with_a_list)
     on_error(np, "sum", "np.sum(generator)", lambda _, values: sum(values))
     on_error(np, "array", "Unable to avoid copy", _copying_if_needed)
+    on_error(np, "block", "is a tuple", lambda block, arrays: block(_as_lists(arrays)))
     on_error(np, "fromstring", "binary mode of fromstring", _from_bytes)
     for name, (old, new) in _RENAMED_KEYWORDS.items():
         retries[np, name].update(refused_calls.renamed_keyword(old, new))
@@ -74,6 +75,11 @@ def _with_object_arrays(function: Callable[..., Any], /, *args: Any, **kwargs: A
 
 def _with_each_an_object_array(function: Callable[..., Any], parts: Any, *args: Any, **kwargs: Any) -> Any:
     return function([_object_array_if_ragged(part) for part in parts], *args, **kwargs)
+
+
+def _as_lists(blocks: Any) -> Any:
+    """`meshgrid`, `broadcast_arrays` and `atleast_2d` returned lists, and `block` takes no tuples."""
+    return [_as_lists(block) for block in blocks] if isinstance(blocks, list | tuple) else blocks
 
 
 def _with_a_list(function: Callable[..., Any], arrays: Iterable[Any], *args: Any, **kwargs: Any) -> Any:

@@ -144,6 +144,11 @@ def test_layers_mix_with_plain_tensorflow_in_the_programs_session():
         assert (y.eval({x: np.ones((50, 4)), K.learning_phase(): 1}) == 0).any()
 
 
+def test_batches_can_be_indexed_by_blocks_of_grids():
+    grids = [np.meshgrid(index, np.arange(2)) for index in (7, 8)]
+    assert np.block(grids).tolist() == [[7, 0], [7, 1], [8, 0], [8, 1]]
+
+
 def test_an_ambiguous_kernel_size_is_refused():
     with pytest.raises(TypeError, match="by name"):
         layers.Conv2D(8, 3, 1, "same")

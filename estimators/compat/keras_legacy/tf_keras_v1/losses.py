@@ -6,7 +6,6 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from estimators.compat.keras_legacy import tf_keras_source
-from estimators.compat.keras_legacy.backend import ops
 from estimators.compat.keras_legacy.tf_keras_v1 import patching
 
 _backend, _losses = tf_keras_source.module("backend"), tf_keras_source.module("losses")
@@ -19,7 +18,9 @@ def apply() -> None:
     patching.replace_function(_losses, "cosine_similarity", cosine_proximity, "losses", "metrics", reason=why)
     patching.supply(_losses, "cosine_proximity", cosine_proximity)
     why = "`batch_dot` multiplied the last two axes, as `tf.matmul` does."
-    patching.replace_function(_backend, "batch_dot", ops.batch_dot, "backend", reason=why)
+    patching.replace_function(
+        _backend, "batch_dot", patching.at_first_use("backend.ops", "batch_dot"), "backend", reason=why
+    )
     why = "`switch` took a condition with one value for each sample."
     patching.replace_function(_backend, "switch", _broadcasting(_backend.switch), "backend", reason=why)
     _average_over_masked_steps_too()
@@ -42,7 +43,8 @@ def cosine_proximity(y_true: Any, y_pred: Any, axis: int = -1) -> Any:
 
 def _broadcasting(original: Any) -> Any:
     def switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
-        return (ops.switch if condition.shape.rank else original)(condition, then_expression, else_expression)
+        select = patching.at_first_use("backend.ops", "switch") if condition.shape.rank else original
+        return select(condition, then_expression, else_expression)
 
     return switch
 

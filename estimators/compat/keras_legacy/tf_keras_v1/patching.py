@@ -39,3 +39,14 @@ def supply_module(path: str, **members: Any) -> None:
     vars(module).update(members)
     parent, _, name = path.rpartition(".")
     supply(public(parent), name, module)
+
+
+def at_first_use(path: str, name: str) -> Any:
+    """Stands for a function of standalone Keras, whose module a program may never need."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        module = importlib.import_module(f"estimators.compat.keras_legacy.{path}")
+        return getattr(module, name)(*args, **kwargs)
+
+    call.__name__ = name
+    return call

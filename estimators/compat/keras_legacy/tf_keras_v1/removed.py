@@ -1,6 +1,5 @@
 """Members that `tf.keras` has lost."""
 
-import importlib
 import json
 import posixpath
 from typing import Any
@@ -22,7 +21,8 @@ def apply() -> None:
         tf.keras.Sequential: [predict_classes, predict_proba],
         patching.public("utils"): [
             data_utils.HDF5Matrix,
-            *map(_at_first_use, ("convert_all_kernels_in_model", "multi_gpu_model")),
+            patching.at_first_use("api.model_utils", "convert_all_kernels_in_model"),
+            patching.at_first_use("api.model_utils", "multi_gpu_model"),
         ],
         patching.public("experimental"): [
             export_saved_model,
@@ -41,16 +41,6 @@ def apply() -> None:
     patching.replace(tf.keras.Model, "to_yaml", _to_yaml, reason=why)
     source = tf_keras_source.module("saving.legacy.model_config")
     patching.replace_function(source, "model_from_yaml", _from_yaml, "models", reason=why)
-
-
-def _at_first_use(name: str) -> Any:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return getattr(importlib.import_module("estimators.compat.keras_legacy.api.model_utils"), name)(
-            *args, **kwargs
-        )
-
-    call.__name__ = name
-    return call
 
 
 def _apply(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
