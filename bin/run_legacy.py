@@ -46,10 +46,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     with _our_packages_first():
         import estimators
         from estimators.legacy import advice, import_hooks, launch
-        from estimators.legacy.check import report
 
         _start(options)
     if options.check is not None:
+        from estimators.legacy.check import report
+
         estimators.run_command(lambda: sys.exit(1 if report.check(os.path.expanduser(options.check)) else 0))
     import_hooks.after_import("numpy", advice.announce_numpy_2)
     _hand_on_to_children(options)

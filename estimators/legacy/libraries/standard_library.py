@@ -3,7 +3,6 @@
 import collections
 import collections.abc
 import functools
-import html
 import inspect
 import math
 import time
@@ -54,7 +53,7 @@ _ONCE_IMPORTED: dict[str, Callable[[Any], None]] = {
     "array": _array,
     "base64": _base64,
     "fractions": lambda module: _supply(module, "gcd", _gcd),
-    "html.parser": lambda module: _supply(module.HTMLParser, "unescape", staticmethod(html.unescape)),
+    "html.parser": lambda module: _supply(module.HTMLParser, "unescape", staticmethod(module.unescape)),
     "threading": lambda module: _supply(module.Thread, "isAlive", lambda thread: thread.is_alive()),
     "xml.etree.ElementTree": _element_tree,
 }
