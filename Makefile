@@ -14,7 +14,9 @@ PINS := $(shell sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p
 else
 PINS := $(if $(TENSORFLOW),"tensorflow==$(TENSORFLOW).*" "tf-keras==$(TENSORFLOW).*")
 endif
-PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
+PYTEST := $(BIN)/python -m pytest -n 2
+# A file's tests share trained models, which only one worker should have to train.
+QUICK := $(PYTEST) --dist loadfile -m "not slow"
 
 .PHONY: demo test test-slow test-library test-legacy lint bench install
 
@@ -22,13 +24,13 @@ demo: $(READY)
 	$(BIN)/python -m bin.demo
 
 test: $(RUNTIMES)
-	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(PYTEST) -m "not slow"
+	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(QUICK)
 
 test-slow: $(RUNTIMES)
-	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(PYTEST) -m slow
+	REQUIRE_DEPLOYMENT_RUNTIMES=1 $(PYTEST) --dist worksteal -m slow
 
 test-library: $(READY)
-	$(PYTEST) -m "not slow" tests/library tests/replicas
+	$(QUICK) tests/library tests/replicas
 
 # The extra "legacy" changes the releases of NumPy and TensorFlow, so it gets an environment of its own.
 test-legacy:

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -11,6 +12,7 @@ import estimators  # noqa: E402
 
 estimators.tuning.tune_own_program()
 estimators.install()
+gc.freeze()  # Otherwise each full collection walks all of TensorFlow's modules.
 
 hypothesis.settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")

@@ -265,7 +265,18 @@ def test_a_bad_record_deep_in_the_data_stops_training_by_name(tmp_path, model_di
     assert checkpoint_steps(model_dir) == [37]  # The work up to it is kept.
 
 
-def test_it_trains_resumes_and_exports_in_a_bucket(data_dir):
+@pytest.mark.slow
+def test_it_trains_resumes_and_exports_in_a_bucket(data_dir, monkeypatch):
+    def move_folder(source, target):
+        """`gs://` moves a folder's files with it. `ram://` leaves them behind."""
+        source, target = os.fsdecode(source), os.fsdecode(target)
+        for folder, _, names in list(tf.gfile.Walk(source)):
+            tf.gfile.MakeDirs(folder.replace(source, target))
+            for path in (os.path.join(folder, name) for name in names):
+                tf.io.gfile.rename(path, path.replace(source, target))
+        tf.gfile.DeleteRecursively(source)
+
+    monkeypatch.setattr(tf.gfile, "Rename", move_folder)
     bucket = f"ram://{uuid.uuid4().hex}"
     tf.gfile.MakeDirs(f"{bucket}/data")
     for path in data_dir.iterdir():
@@ -274,7 +285,7 @@ def test_it_trains_resumes_and_exports_in_a_bucket(data_dir):
     main(*arguments, "--train_steps=1")
     main(*arguments, "--train_steps=3", f"--export_dir={bucket}/export")
     assert [line["global_step"] for line in eval_lines(f"{bucket}/model")] == [1, 3]
-    assert len(tf.gfile.Glob(f"{bucket}/export/*/saved_model.pb")) == 1
+    assert len(tf.gfile.Glob(f"{bucket}/export/[0-9]*/saved_model.pb")) == 1
 
 
 WITHOUT_SOCKETS = """
@@ -343,6 +354,7 @@ def test_following_a_run_ends_at_the_timeout_and_a_partial_score_hides_no_whole_
     assert [line["global_step"] for line in eval_lines(trained)] == [20, 40, 40]
 
 
+@pytest.mark.slow
 def test_it_trains_on_two_replicas_from_a_checkpoint_of_one(trained, data_dir):
     names = tf.train.list_variables(trained)
     main(f"--model_dir={trained}", f"--data_dir={data_dir}", "--num_replicas=2", "--train_steps=42")

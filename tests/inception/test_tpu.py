@@ -56,6 +56,7 @@ def test_the_training_graph(monkeypatch, data_dir, model_dir, trunk, precision, 
     assert "PyFunc" not in str(graph.as_graph_def().library)
 
 
+@pytest.mark.slow
 def test_input_can_be_made_for_each_core(monkeypatch, data_dir, model_dir):
     arguments = [f"--data_dir={data_dir}", f"--model_dir={model_dir}", "--noper_host_input_for_training"]
     with short_inception.short_trunk():
@@ -64,6 +65,7 @@ def test_input_can_be_made_for_each_core(monkeypatch, data_dir, model_dir):
     assert infeed_shapes(graph)[0] == ("float32", [32, 299, 299, 3])
 
 
+@pytest.mark.slow
 def test_the_evaluation_graph_covers_every_example(monkeypatch, data_dir, model_dir):
     common = [f"--data_dir={data_dir}", f"--model_dir={model_dir}", *short_inception.SMALL]
     short_inception.main(*common, "--mode=train", "--train_steps=1")

@@ -42,7 +42,9 @@ def data_dir(tmp_path_factory):
 
 
 def train(data_dir, train_dir, *more):
-    lag_main.main(["--dataset=mnist", f"--data_dir={data_dir}", f"--train_dir={train_dir}", *SHORT, *more])
+    """Trains stage 1, and the fade into stage 2."""
+    paths = [f"--data_dir={data_dir}", f"--train_dir={train_dir}"]
+    lag_main.main(["--dataset=mnist", *paths, *SHORT, "--total_kimg=2", *more])
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +96,7 @@ def test_a_finished_run_is_unchanged_by_a_rerun(data_dir, run, capsys):
     assert capsys.readouterr().out == f"{run}\n"
 
 
+@pytest.mark.slow
 def test_another_folder_of_the_same_name_neither_resumes_nor_resets_the_run(photos, tmp_path):
     lag_main.main([*photos, *ONE_PHASE])
     before = snapshot(tmp_path / "runs")
@@ -131,7 +134,7 @@ def test_evaluation_scores_each_image_once(run, tmp_path, capsys):
     lag_evaluate.main([f"--ckpt={run}", "--batch=4"])
     scores = json.loads(capsys.readouterr().out)
     assert eval_lines(run) == [scores]
-    assert (scores["global_step"], scores["lod"], scores["images"]) == (12, 2, 11)
+    assert (scores["global_step"], scores["lod"], scores["images"]) == (8, 2, 11)
 
     path = tmp_path / "all.png"
     lag_candidates.main([f"--ckpt={run}", "--samples=0-10", "--ncand=1", "--bicubic", f"--save_to={path}"])
@@ -149,12 +152,12 @@ def test_evaluation_scores_each_image_once(run, tmp_path, capsys):
 
 @pytest.mark.slow
 def test_all_checkpoints_are_scored_in_order_and_the_best_is_kept(run, capsys):
-    for path in (run / "tf").glob("stage_2/model.ckpt-[48].*"):
+    for path in (run / "tf").glob("stage_2/model.ckpt-4.*"):
         path.unlink()
     (run / "tf/stage_2/checkpoint").unlink()
     lag_evaluate.main([f"--ckpt={run}", "--eval_all_checkpoints", "--keep_best_checkpoint=rmse"])
     lines = eval_lines(run)
-    assert [line["global_step"] for line in lines] == [4, 12]
+    assert [line["global_step"] for line in lines] == [4, 8]
     assert len(list(run.glob("best/*/*.index"))) == 1
     lag_evaluate.main([f"--ckpt={run}/best"])
     assert eval_lines(run)[-1] == min(lines, key=lambda line: line["rmse"])
@@ -163,7 +166,7 @@ def test_all_checkpoints_are_scored_in_order_and_the_best_is_kept(run, capsys):
 def test_a_directory_laid_out_as_the_original_left_it(data_dir, run, monkeypatch, capsys):
     """It saved no settings, and absolute paths. This one was stopped as its fade began."""
     monkeypatch.setenv("ML_DATA", str(data_dir))
-    for pattern in ("*/settings.json", "*/model.ckpt-8.*", "*/model.ckpt-12.*"):
+    for pattern in ("*/settings.json", "*/model.ckpt-8.*"):
         for path in (run / "tf").glob(pattern):
             path.unlink()
     (run / "tf/stage_2/checkpoint").write_text('model_checkpoint_path: "/old/tf/stage_2/model.ckpt-4"')
