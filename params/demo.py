@@ -34,4 +34,6 @@ RECIPE = {
 @dataclasses.dataclass(frozen=True)
 class DemoParams(TuningParams):
     output_dir: str = setting("build/demo", "Where the records, model, export and picture go.", is_path=True)
-    train_steps: int = setting(160, "Run again with more steps to train further.", minimum=1)
+    train_steps: int = setting(
+        160, "The step at which training stops. Run again with a higher one to train further.", minimum=1
+    )

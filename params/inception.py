@@ -59,13 +59,13 @@ class InceptionParams(CheckpointParams, ReaderParams, ContinuousEvalParams, Devi
     train_steps_per_eval: int = like(OptionalParams, "train_steps_per_eval")
     train_batch_size: int = setting(
         256,
-        "Images in a training step, over all shards.",
+        "The training batch size, summed over all TPU cores or replicas.",
         minimum=1,
         resume="in_training",
         sharded_in=TRAINING,
     )
     eval_batch_size: int = setting(
-        1024, "Images in an evaluation step, over all shards.", minimum=1, sharded_in=EVALUATING
+        1024, "The evaluation batch size, summed over all TPU cores.", minimum=1, sharded_in=EVALUATING
     )
     eval_total_size: int = setting(
         0, "Evaluate only this many images; 0 for all.", minimum=0, affects_metrics=True

@@ -19,19 +19,21 @@ _REQUIRED = ("dataset.dataset_dir", "model.name", "train.num_epochs")
 
 @dataclasses.dataclass(frozen=True)
 class DatasetSection:
-    dataset_dir: str = setting("", "The folder of the data.", is_path=True)
-    file_pattern: str | None = setting(None, "The files, within dataset_dir.")
+    dataset_dir: str = setting("", "The folder that holds the images or records.", is_path=True)
+    file_pattern: str | None = setting(None, "A pattern for the data files within dataset_dir.")
     names_to_labels: Mapping[str, int] | None = setting(None, "The index of each class name.", resume="fixed")
     num_samples: int | None = setting(None, "The size of the training set.", minimum=1)
     num_classes: int | None = setting(
-        None, "The width of the head.", minimum=2, maximum=MAX_CLASSES, resume="fixed"
+        None, "The number of classes that the model predicts.", minimum=2, maximum=MAX_CLASSES, resume="fixed"
     )
     image_type: str | None = setting(None, "Ignored, as in the original: a file's content tells its format.")
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelSection:
-    name: str = setting("", "The backbone.", choices=tuple(BACKBONES), resume="fixed")
+    name: str = setting(
+        "", "The name of the Keras application to fine-tune.", choices=tuple(BACKBONES), resume="fixed"
+    )
     # Fixed, so that a directory never passes off a run from the old weights as a run from the new.
     weights: str = setting(
         IMAGENET, "The initial weights: imagenet, none, or a path.", is_path=True, resume="fixed"
@@ -39,7 +41,9 @@ class ModelSection:
     input_shape: tuple[int, ...] | None = setting(
         None, "The input's height, width and channels.", minimum=1, maximum=MAX_SIDE, resume="fixed"
     )
-    preprocess_input: bool = setting(True, "Apply the backbone's pixel convention.", resume="fixed")
+    preprocess_input: bool = setting(
+        True, "Scale the pixels as the backbone's preprocess_input does.", resume="fixed"
+    )
     batch_norm_momentum: float | None = setting(
         None, "The batch-norm momentum, in place of Keras's.", minimum=0, maximum=1
     )
@@ -50,24 +54,28 @@ class TrainSection:
     batch_size: int = setting(32, "The batch size of training and evaluation.", minimum=1)
     num_epochs: int = setting(1, "The length of the run in epochs.", minimum=1, maximum=1_000_000)
     optimizer_noun: str = setting("adam", "The optimizer.", choices=OPTIMIZERS)
-    shuffle_buffer_size: int = setting(1024, "Records to shuffle among; 0 for none.", minimum=0)
+    shuffle_buffer_size: int = setting(
+        1024, "The size of the buffer that shuffles records; 0 for none.", minimum=0
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class LearningRateSection:
     initial: float = setting(1e-4, "The initial learning rate.", above=0)
-    decay_factor: float = setting(0.95, "The factor of each decay.", above=0, maximum=1)
-    before_decay: float = setting(2.0, "Epochs between decays.", above=0, maximum=1_000_000)
+    decay_factor: float = setting(0.95, "The factor by which the learning rate decays.", above=0, maximum=1)
+    before_decay: float = setting(
+        2.0, "Epochs between two decays of the learning rate.", above=0, maximum=1_000_000
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassificationSection:
     classification_layers: tuple[int, ...] = setting(
-        (), "Widths of the hidden layers.", minimum=1, resume="fixed"
+        (), "The widths of the classifier's hidden layers.", minimum=1, resume="fixed"
     )
     classification_type: str = setting(
         "multiclass",
-        "multilabel gives a sigmoid head.",
+        "The classifier's output: softmax for multiclass, sigmoid for multilabel.",
         choices=("multiclass", "binary", "multilabel"),
         resume="fixed",
     )

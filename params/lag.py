@@ -31,12 +31,16 @@ class LagParams:
         minimum=1,
     )
     filters_min: int = setting(64, "The fewest convolution filters that any stage has.", minimum=1)
-    noise_dim: int = setting(64, "Noise channels beside the input.", minimum=0)
+    noise_dim: int = setting(
+        64, "Channels of noise that the generator gets beside the input image.", minimum=0
+    )
     mse_weight: float = setting(
         10.0, "The weight of the loss that ties the zero-noise output to the original.", minimum=0
     )
-    wass_target: float = setting(1.0, "The slope that the gradient penalty holds the critic to.", above=0)
-    ttur: int = setting(4, "A factor on the critic's loss, which Adam all but undoes.", minimum=1)
+    wass_target: float = setting(1.0, "The target gradient norm of the critic's gradient penalty.", above=0)
+    ttur: int = setting(
+        4, "A factor on the critic's loss. Adam's normalization nearly cancels it.", minimum=1
+    )
     weight_avg: float = setting(
         0.999, "The decay of the generator's moving averages; 0 for none.", minimum=0, maximum=1
     )
@@ -76,7 +80,10 @@ class ImageSetParams:
     data_dir: str | None = setting(None, "Where the named records are. By default, $ML_DATA.", is_path=True)
     skip_bad_records: bool = setting(False, "Skip unreadable images, and report how many there were.")
     image_size: int = setting(
-        64, "A folder's images are cut to squares of this side.", minimum=2, maximum=4096
+        64,
+        "The side in pixels of the squares that a folder's images are cropped and resized to.",
+        minimum=2,
+        maximum=4096,
     )
     grey: bool = setting(False, "Read a folder's images with one channel.")
     flip: bool = setting(True, "Mirror half of a folder's training images.")
