@@ -85,6 +85,7 @@ def _start(options: argparse.Namespace) -> None:
             num_replicas=options.num_replicas,
             tf1_packages=frozenset(options.tf1_packages.split(",")),
             tf2_packages=frozenset(options.tf2_packages.split(",")),
+            current_keras=options.current_keras,
             stand_ins=_STAND_INS,
         )
     )
@@ -139,6 +140,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--tf1_packages", default="", metavar="A,B", help="installed packages that get TF1 too"
+    )
+    parser.add_argument(
+        "--current_keras",
+        action="store_true",
+        help="give keras and tf.keras today's Keras 2, with its variable names, as release 0.1.0 did",
     )
     parser.add_argument("--notune", action="store_true", help="use plain TensorFlow kernels, without oneDNN")
     parser.add_argument(

@@ -25,6 +25,7 @@ _NUMPY_2_ERROR = re.compile(
     r"|compiled using NumPy 1|numpy\.dtype size changed"
 )
 _DETECTION_ERROR = re.compile(r"(named '|from ')object_detection\b(?!.*\.py\))")
+_KERAS_VARIABLE_ERROR = re.compile(r"Key \S*(kernel|bias|embeddings|gamma|beta)\S* not found in checkpoint")
 _HUB_ERROR = re.compile(r"(module|named|from) 'tensorflow_hub'")
 _PYTHON_2_ERROR = re.compile(
     r"Missing parentheses in call to|multiple exception types must be parenthesized"
@@ -56,6 +57,11 @@ def about(errors: Sequence[BaseException], refused_imports: Sequence[str]) -> It
         yield (
             "Only the most used modules of object_detection are supplied. For the others, put the research "
             "and research/slim folders of tensorflow/models on PYTHONPATH, with the protos compiled."
+        )
+    if _KERAS_VARIABLE_ERROR.search(text):
+        yield (
+            "If tf1-run 0.1.0 or TensorFlow 2 saved this checkpoint from Keras layers, its variables have "
+            "other names than in TF1. Run the program with tf1-run --current_keras."
         )
     if _PYTHON_2_ERROR.search(text):
         yield PYTHON_2

@@ -22,6 +22,8 @@ def start(options: Options) -> None:
     global _importer
     if _importer is not None:
         return
+    if options.current_keras:
+        table.use_current_keras()
     _importer = Importer(options)
     audience.choose(options)
     patches.replace(builtins, "__import__", _importer.import_statement, group="runner", reason=_WHY)

@@ -10,7 +10,7 @@ _NUMPY_FILES = "arraypad arraysetops function_base index_tricks shape_base twodi
 _SPARSE = "scipy.sparse.linalg"
 
 # Once TensorFlow is loaded and in TF1's mode, the `apply()` of each of these modules runs, in order.
-WITH_TENSORFLOW: tuple[str, ...] = ("estimators.compat.tf1_core", f"{_KERAS}.tf_keras_v1")
+WITH_TENSORFLOW: list[str] = ["estimators.compat.tf1_core", f"{_KERAS}.tf_keras_v1"]
 
 # Once anyone has imported the key, the `apply()` of the value runs, before that import returns.
 AFTER_IMPORT: dict[str, str] = {
@@ -40,3 +40,10 @@ FOR_TF1_CODE: dict[str, str] = {
     "tensorflow.keras": f"{_KERAS}.tf_keras_v1.modules",
     "tensorflow.python.keras": f"{_KERAS}.tf_keras_v1.modules",
 }
+
+
+def use_current_keras() -> None:
+    """Takes the old releases' Keras out of the tables. Call it before TensorFlow is loaded."""
+    WITH_TENSORFLOW.remove(f"{_KERAS}.tf_keras_v1")
+    del FOR_TF1_CODE["tensorflow.keras"], FOR_TF1_CODE["tensorflow.python.keras"]
+    FOR_TF1_CODE["keras"] = f"{_KERAS}.current"
