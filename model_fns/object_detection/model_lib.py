@@ -209,7 +209,7 @@ def create_estimator_and_inputs(
         estimator = tf.estimator.tpu.TPUEstimator(
             model_fn,
             config=run_config,
-            params=dict(params or {}),
+            params={**(params or {}), "use_tpu": use_tpu},  # TPUEstimator tells only the model_fn.
             use_tpu=use_tpu,
             train_batch_size=train_config.batch_size,
             eval_batch_size=num_shards if use_tpu else 1,

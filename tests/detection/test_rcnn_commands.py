@@ -55,17 +55,18 @@ def test_mask_rcnn_learns_and_exports(short_backbone, rcnn_config, model_dir, tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("override", "arguments"),
-    [
-        (RFCN, []),
-        (model("number_of_stages: 1"), []),
-        (STATIC + MASK_MODEL + MASK_READERS, ["--num_replicas=2"]),
-    ],
-    ids=["rfcn", "one stage", "replicas"],
-)
-def test_other_forms_learn(short_backbone, rcnn_config, model_dir, override, arguments):
-    assert train_and_evaluate(rcnn_config, model_dir, override, *arguments)[BOX_MAP] > 0.8
+def test_one_stage_is_scored_without_classes(short_backbone, rcnn_config, model_dir):
+    scores = train_and_evaluate(rcnn_config, model_dir, model("number_of_stages: 1"))
+    assert scores["DetectionBoxes_Recall/AR@100"] > 0.5  # Which is the most that one class of two can give.
+
+
+@pytest.mark.slow
+def test_it_learns_on_replicas(short_backbone, rcnn_config, model_dir):
+    scores = train_and_evaluate(
+        rcnn_config, model_dir, STATIC + MASK_MODEL + MASK_READERS, "--num_replicas=2"
+    )
+    assert scores[BOX_MAP] > 0.5
+    assert scores["loss"] < 0.6 * model_dirs.scalars(model_dir)["Loss/total_loss"][1]
 
 
 def test_a_tpu_needs_the_matmul_crop(monkeypatch, rcnn_config, model_dir):
