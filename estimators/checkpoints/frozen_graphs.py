@@ -31,7 +31,7 @@ def freeze(session: tf.Session, output_nodes: Sequence[str], inputs: Sequence[tf
                     tf.placeholder(cut[node.name].dtype, cut[node.name].shape, node.name).op.node_def
                 )
     full = tf.graph_util.convert_variables_to_constants(session, graph, output_nodes)
-    _bypass_reads(full, output_nodes)
+    _bypass_identities(full, output_nodes)
     with tf.Graph().as_default():
         stripped = tf.train.export_meta_graph(graph_def=full, strip_default_attrs=True, clear_devices=True)
     original = {node.name: node.attr for node in full.node}
@@ -52,21 +52,23 @@ def from_saved_model(folder: str, signature_key: str, output_key: str) -> tf.Gra
         return freeze(session, [output.op.name], [find(info.name) for info in signature.inputs.values()])
 
 
-def _bypass_reads(graph: tf.GraphDef, output_nodes: Sequence[str]) -> None:
-    """Removes the Identity that each read of a variable has become. OpenCV's script trips on two in a row."""
-    constants = {node.name for node in graph.node if node.op == "Const"}
-    reads = {
+def _bypass_identities(graph: tf.GraphDef, output_nodes: Sequence[str]) -> None:
+    """Removes each Identity of a constant or of another Identity. OpenCV's script trips on two in a row."""
+    sources = {node.name for node in graph.node if node.op in ("Const", "Identity")}
+    bypassed = {
         node.name: node.input[0]
         for node in graph.node
-        if node.op == "Identity" and constants.issuperset(node.input) and node.name not in output_nodes
+        if node.op == "Identity" and sources.issuperset(node.input) and node.name not in output_nodes
     }
-    kept = [node for node in graph.node if node.name not in reads]
+
+    def source_of(name: str) -> str:
+        if name.startswith("^"):  # A control input.
+            return f"^{source_of(name[1:])}"
+        return source_of(bypassed[name]) if name in bypassed else name
+
+    kept = [node for node in graph.node if node.name not in bypassed]
     for node in kept:
-        # A control input is the node's name after a caret.
-        node.input[:] = [
-            name[: name.startswith("^")] + reads.get(name.lstrip("^"), name.lstrip("^"))
-            for name in node.input
-        ]
+        node.input[:] = [source_of(name) for name in node.input]
     del graph.node[:]
     graph.node.extend(kept)
 
