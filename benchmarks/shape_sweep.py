@@ -131,7 +131,7 @@ def _timed(case: Case, uses_cpu_time: bool) -> Iterator[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", type=int, default=1000)
+    parser.add_argument("--shapes", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cpu_time", action="store_true", help="time one thread, which suits a busy machine")
     parser.add_argument("--output", type=pathlib.Path, help="a JSON file for every timing")

@@ -21,8 +21,11 @@ OP_TYPES = frozenset(_KERNELS)
 
 # On less work than this, setting oneDNN up takes longer than it saves. The random graphs set it to 0.
 least_multiplications = 2_000_000
-_DEPTHWISE_COST = 20  # Of a multiplication that is no part of a matrix product.
+_DEPTHWISE_COST = 4  # Of a multiplication that is no part of a matrix product.
+_NORMALIZING_COST = 64  # Of one value in a batch norm.
+_UNKNOWN_SIZE = 8
 _LEAST_POSITIONS = 512  # Over which a kernel's gradient is summed.
+_LEAST_POSITIONS_IN_3D = 64  # That repay the reordering of a kernel.
 _LEAST_MATRIX_VALUES = 4096
 _LONGEST_KERNEL = 11  # Beyond it, as in a text CNN, oneDNN's gradients are up to 100 times slower.
 _VECTOR_LENGTH = 8
@@ -58,14 +61,23 @@ def _is_large_product(op: tf.Operation) -> bool:
     if any(shape.rank is None for shape in shapes):
         return op.type == "MatMul"
     matrices = [shape.as_list()[-2:] for shape in shapes]
+    if op.type != "MatMul" and least_multiplications:
+        # oneDNN wakes its threads for even the smallest stack of matrices.
+        sides = [size or _UNKNOWN_SIZE for sides in matrices for size in sides]
+        count = math.prod(size or _UNKNOWN_SIZE for size in shapes[-1].as_list()[:-2])
+        is_large = count * math.sqrt(math.prod(sides)) >= least_multiplications
+        return [None, None] in matrices or (is_large and min(sides) >= _VECTOR_LENGTH)
     largest = max(math.prod(size or 1 for size in sides) for sides in matrices)
     return [None, None] in matrices or largest >= min(_LEAST_MATRIX_VALUES, least_multiplications)
 
 
 def _is_plain_batch_norm(op: tf.Operation) -> bool:
-    """oneDNN refuses three spatial axes, and is slower on channels that do not fill its vectors."""
+    """oneDNN refuses three spatial axes, and is slower on few values, or channels that fill no vectors."""
     images = op.inputs[0].shape
     if images.rank != 4:
+        return False
+    values = math.prod(size or _UNKNOWN_SIZE for size in images.as_list())
+    if None not in images.as_list()[1:] and values * _NORMALIZING_COST < least_multiplications:
         return False
     depth = images.as_list()[op.get_attr("data_format").index(b"C")]
     scale = op.inputs[2 if "Grad" in op.type else 1].shape
@@ -105,8 +117,13 @@ def _least_input(window: Window) -> list[int]:
     if None not in (sides := window.output_shape(window.images)[1:-1]) and least_multiplications:
         positions = max(math.prod(cast(list[int], sides)), 1)
         work = positions * window.multiplications_per_output
-        work *= 1 if window.family == "Conv2D" else _DEPTHWISE_COST
-        batch = math.ceil(least_multiplications / work)
+        is_product = window.family == "Conv2D" or (
+            window.family == "Conv3D" and window.role != "kernel_gradient"
+        )
+        work *= 1 if is_product else _DEPTHWISE_COST
+        batch = math.ceil(least_multiplications * (3 if processor.lacks_avx512() else 1) / work)
+        if window.family == "Conv3D" and is_product:
+            batch = max(batch, math.ceil(_LEAST_POSITIONS_IN_3D / positions))
         if window.family == "Conv2D" and window.role == "kernel_gradient":
             batch = max(2 * batch - 1, math.ceil(_LEAST_POSITIONS / positions))
     if window.family == "Conv2D" and processor.lacks_avx512():
