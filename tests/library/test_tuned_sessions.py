@@ -207,7 +207,11 @@ print(json.dumps([float(value), *sorted(ops & {"_MklNativeConv2D", "PartitionedC
     ("options", "env", "expected"),
     [
         ([], {}, ["_MklNativeConv2D"]),
-        (["--tiled_convolutions"], {}, ["PartitionedCall"]),
+        (
+            ["--tiled_convolutions"],
+            {},
+            ["PartitionedCall", "_MklNativeConv2D"],
+        ),  # The second is the fallback.
         ([], {"TF_ENABLE_ONEDNN_OPTS": "0"}, []),
         (["--notune"], {}, []),
         (["--notune", "--xla"], {}, ["_XlaRun"]),
