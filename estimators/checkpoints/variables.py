@@ -1,7 +1,7 @@
 """Comparing a graph's variables with a checkpoint, and loading values into them."""
 
 import collections
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,9 @@ def copies_of(variable: tf.Variable) -> Sequence[tf.Variable]:
     return variable.values if isinstance(variable, tf2.distribute.DistributedValues) else [variable]
 
 
-def check_fits(checkpoint_path: str, scaffold: Any, changed_settings: Iterable[str] = ()) -> None:
+def check_fits(
+    checkpoint_path: str, scaffold: Any, changed_settings: Iterable[str] = (), unused: Container[str] = ()
+) -> None:
     """Raises a UsageError unless the default graph can be restored from the checkpoint."""
     stored = stored_shapes(checkpoint_path)
     wanted = shapes_of(v for v in tf.global_variables() if v.shape.is_fully_defined())
@@ -71,7 +73,7 @@ def check_fits(checkpoint_path: str, scaffold: Any, changed_settings: Iterable[s
         if stored.get(name, shape) != shape
     ]
     if _restores_every_name(scaffold) and "_CHECKPOINTABLE_OBJECT_GRAPH" not in stored:
-        problems += [f"{name} is not there" for name in wanted if name not in stored]
+        problems += [f"{name} is not there" for name in wanted if name not in stored and name not in unused]
     if problems:
         changed = "; ".join(changed_settings)
         raise UsageError(

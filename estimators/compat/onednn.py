@@ -13,18 +13,18 @@ from typing import Any
 from estimators.console import log
 
 _SWITCH = "TF_ENABLE_ONEDNN_OPTS"
-_SET_BY_US = f"{_SWITCH}_IS_DEFAULT"  # Child processes inherit both, and must not take our 0 for the user's.
+_OUR_OFF = "faLSE"  # TensorFlow ignores the case. We and child processes tell it from a user's by spelling.
 _LABEL = "MklNameChangeOp"
 
 
 def switch_off_by_default() -> None:
     """Turns the switch off, unless the user has set it. TensorFlow reads it once, as it loads."""
-    if _SWITCH not in os.environ:
-        os.environ.update({_SWITCH: "0", _SET_BY_US: "1"})
+    os.environ.setdefault(_SWITCH, _OUR_OFF)
 
 
 def is_refused_by_user() -> bool:
-    return os.environ.get(_SWITCH, "").lower() in ("0", "false") and _SET_BY_US not in os.environ
+    value = os.environ.get(_SWITCH, "")
+    return value != _OUR_OFF and value.lower() in ("0", "false")
 
 
 def is_switched_on() -> bool:

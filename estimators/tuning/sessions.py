@@ -73,7 +73,8 @@ def _rewrite(uses_onednn: bool, graph_def: tf.GraphDef, graph: tf.Graph) -> None
     for node in nodes:
         if _is_taken(node):
             continue
-        op, editor = graph.get_operation_by_name(node.name), Editor(graph_def, node)
+        op = graph.get_operation_by_name(node.name)
+        editor = Editor(graph_def, node, op)
         if channels_first.is_unsupported(node):
             editor.node = channels_first.transpose_around(editor)
         if uses_onednn and not products.choose(editor, op, functions):

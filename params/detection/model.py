@@ -175,14 +175,15 @@ class Nms:
     max_detections_per_class: Many
     max_total_detections: Many
     change_coordinate_frame: bool
+    use_hard_nms: bool = False
     # These choose among kernels that give the same boxes.
-    NO_EFFECT = (
-        "use_static_shapes",
-        "use_partitioned_nms",
-        "use_combined_nms",
-        "use_hard_nms",
-        "use_cpu_nms",
-    )
+    NO_EFFECT = ("use_static_shapes", "use_partitioned_nms", "use_combined_nms", "use_cpu_nms")
+
+    def __post_init__(self) -> None:
+        require(
+            not (self.use_hard_nms and self.soft_nms_sigma),
+            "use_hard_nms contradicts soft_nms_sigma. Remove one of them.",
+        )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import control_flow_util
 
+import estimators
 from estimators import tuning
 from estimators.compat import internals, onednn
 from estimators.tuning import kernels, processor, products
@@ -222,3 +224,50 @@ def test_the_runner_tunes_unless_told_otherwise(tmp_path, options, env, expected
     result = processes.python("-m", "bin.run_legacy", *options, tmp_path / "program.py", env=env)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout) == [3 * 8 * 16 * 16 * 128, *expected]
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda net: tf.nn.avg_pool(net, [2, 1], 1, "VALID", data_format="NCHW"),
+        lambda net: tf.nn.conv2d(net, np.full((3, 16, 1, 8), 1 / 48, np.float32), 1, "VALID"),
+        lambda net: tf.nn.conv2d(net, np.full((3, 3, 1, 8), 1 / 9, np.float32), 1, "VALID"),
+    ],
+)
+def test_feeding_a_tensor_does_not_run_its_op(layer):
+    estimators.tune()
+    with tf.Session(graph=tf.Graph()) as session:
+        batches = tf.data.Dataset.range(9).map(lambda n: tf.fill([2, 8, 16, 1], tf.cast(n, tf.float32)))
+        batch = tf.data.make_one_shot_iterator(batches).get_next()
+        largest = tf.reduce_max(layer(batch))
+        feeds = (None, {batch: np.full(batch.shape, 50)}, None)
+        assert [session.run(largest, feed) for feed in feeds] == pytest.approx([0, 50, 1], rel=1e-5)
+
+
+def test_a_later_node_may_have_the_name_of_an_earlier_scope():
+    with tf.Session(graph=tf.Graph()) as session:
+        weights = tf.get_variable("logits/weights", initializer=np.ones((3, 2), np.float32))
+        session.run(weights.initializer)
+        logits = tf.matmul(tf.ones([1, 3]) + 1, weights, name="logits")
+        assert session.run(logits * 2).tolist() == [[12, 12]]
+
+
+def test_a_program_can_refuse_onednn_after_the_default_was_set(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    with tf.Session(graph=tf.Graph()) as session:
+        matrix = tf.placeholder(tf.float32, [256, 256])
+        _, nodes = traced(session, matrix @ matrix, {matrix: np.ones(matrix.shape)})
+    assert "MatMul" in {node.op for node in nodes.values()}
+
+
+def test_an_nchw_op_runs_inside_a_tf1_loop(monkeypatch):
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False)
+    with tf.Session(graph=tf.Graph()) as session:
+        kernel = tf.ones([1, 1, 2, 2])
+
+        def double(count, net):
+            return count + 1, tf.nn.conv2d(net, kernel, 1, "SAME", data_format="NCHW")
+
+        images = tf.placeholder(tf.float32, [1, 2, 3, 3])
+        result = tf.while_loop(lambda count, _: count < 3, double, (0, images))[1]
+        assert (session.run(result, {images: np.ones(images.shape)}) == 8).all()

@@ -23,7 +23,7 @@ def export(configs: Configs, settings: ExportParams) -> None:
     with tf.Session(graph=tf.Graph()) as session:
         placeholder, outputs = _build(model, settings)
         kept_nodes = [*outputs, *_additional_nodes(settings)]
-        model.restore(session)
+        model.restore(session, kept_nodes)
         tf.train.create_global_step().load(model.weights.step, session)
         frozen = frozen_graphs.freeze(session, kept_nodes)
         with model.writing() as draft:

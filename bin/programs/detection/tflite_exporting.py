@@ -37,7 +37,7 @@ def export(configs: Configs, settings: TfliteExportParams) -> None:
     with tf.Session(graph=tf.Graph()) as session:
         placeholder = tf.placeholder(tf.float32, shape, name=tflite.INPUT)
         tflite.add_raw_outputs(session, model.predict(placeholder, tf.constant([shape[1:]])), config)
-        model.restore(session)
+        model.restore(session, tflite.RAW_OUTPUTS)
         graph = frozen_graphs.freeze(session, tflite.RAW_OUTPUTS)
     if settings.add_postprocessing_op:
         tflite.append_postprocessing(graph, config, settings)

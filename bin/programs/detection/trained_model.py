@@ -10,6 +10,7 @@ import estimators
 from bin.programs.detection import trained_settings
 from estimators import UsageError, checkpoints, files
 from estimators.checkpoints import frozen_graphs, saved_settings, variables
+from estimators.compat.replicas import graph_walks
 from estimators.console import log
 from estimators.errors import first_few
 from model_fns.object_detection import model_lib, quantization
@@ -58,16 +59,21 @@ class TrainedModel:
             quantization.rewrite(self.graph_rewriter, is_training=False, checkpoint_path=self.weights.path)
         return predictions
 
-    def restore(self, session: tf.Session) -> None:
+    def restore(self, session: tf.Session, output_nodes: Collection[str]) -> None:
         """Loads every variable of the model. The step may be absent, as it is from some published files."""
         path, scaffold = self.weights.path, tf.train.Scaffold()
         if self._configs["eval_config"].use_moving_averages:
             scaffold = estimators.moving_average_scaffold()
         changed = saved_settings.changes(self._run_dir, trained_settings.of_model(self._configs))
-        variables.check_fits(path, scaffold, changed.values())
-        if frozen_graphs.is_frozen_graph(path):
-            variables.load(session, path, {name: name for name in variables.shapes_of(tf.global_variables())})
+        if frozen_graphs.is_frozen_graph(path):  # Freezing has dropped the layers that no output needs.
+            needed = graph_walks.needed_for(map(session.graph.get_operation_by_name, output_nodes))
+            unused = {each.op.name: each for each in tf.global_variables() if each.op not in needed}
+            variables.check_fits(path, scaffold, changed.values(), unused)
+            session.run(tf.variables_initializer(list(unused.values())))
+            names = variables.shapes_of(tf.global_variables()).keys() - unused.keys()
+            variables.load(session, path, {name: name for name in names})
         else:
+            variables.check_fits(path, scaffold, changed.values())
             (scaffold.saver or tf.train.Saver()).restore(session, path)
 
     @contextlib.contextmanager

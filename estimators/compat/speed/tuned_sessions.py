@@ -9,13 +9,14 @@ and fetches by name, and the copy has every name of the original.
 
 import functools
 import threading
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.client.session import BaseSession
-from tensorflow.python.framework import c_api_util, graph_to_function_def
+from tensorflow.python.framework import c_api_util, graph_to_function_def, ops
 
 from estimators.compat import patches
 
@@ -102,6 +103,31 @@ class _Copy:
         return part
 
     def _import(self, part: tf.GraphDef) -> None:
+        """The importer refuses a name that is the scope of an earlier node, so that node is added by hand."""
+        scopes = {name.rsplit("/", up)[0] for name in self._nodes for up in range(1, name.count("/") + 1)}
+        late = next((node for node in part.node if node.name in scopes), None)
+        if late is None:
+            self._import_at_once(part)
+            return
+        others, sources, pending = {node.name: node for node in part.node}, [], list(late.input)
+        while pending:
+            if node := others.pop(pending.pop().lstrip("^").partition(":")[0], None):
+                sources.append(node)
+                pending += node.input
+        self._import(tf.GraphDef(node=sources, versions=part.versions, library=part.library))
+        self._add(late)
+        self._import(self._not_copied(part))
+
+    def _add(self, node: tf.NodeDef) -> None:
+        data, awaited = [], []
+        for source in node.input:
+            name, _, index = source.lstrip("^").partition(":")
+            output = functools.partial(c_api_util.tf_output, self._nodes[name], int(index or 0))
+            stand_in = types.SimpleNamespace(_c_op=self._nodes[name], _as_tf_output=output)
+            (awaited if source.startswith("^") else data).append(stand_in)
+        self._nodes[node.name] = ops._create_c_op(self.graph, node, data, awaited)
+
+    def _import_at_once(self, part: tf.GraphDef) -> None:
         scoped = c_api_util.ScopedTFImportGraphDefOptions()
         c_api.TF_ImportGraphDefOptionsSetValidateColocationConstraints(scoped.options, False)
         with self.graph._c_graph.get() as c_graph, c_api_util.tf_buffer(part.SerializeToString()) as data:

@@ -123,7 +123,8 @@ class _ResNet(Backbone):
             stride = self._config.first_stage_features_stride // self._STEM_STRIDE
             features = resnet_utils.stack_blocks_dense(slim_resnet.stem(images), used, stride)
             # This never runs, but the original's checkpoints hold its variables, and it needs them in ours.
-            resnet_utils.stack_blocks_dense(features, [unused])
+            with slim.arg_scope([slim.batch_norm], is_training=False):  # Or its statistics would be updated.
+                resnet_utils.stack_blocks_dense(features, [unused])
         return features
 
     def _second_stage(self, features: tf.Tensor) -> tf.Tensor:
