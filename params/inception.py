@@ -173,6 +173,9 @@ class InceptionParams(CheckpointParams, ReaderParams, ContinuousEvalParams, Devi
     num_train_images: int = setting(
         IMAGENET_TRAIN_IMAGES, "The number of images in an epoch. By default, taken from the data.", minimum=1
     )
+    keep_best_checkpoint: str | None = like(
+        CheckpointParams, "keep_best_checkpoint", choices=("loss", "accuracy", "accuracy@5")
+    )
 
     # Preprocessing
     preprocessing: str = setting(

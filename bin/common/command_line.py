@@ -9,7 +9,7 @@ from bin.common import device_flags, flags
 from estimators import Device, UsageError
 from estimators.console import log
 from estimators.distributed import cluster
-from params.common import EVAL, TRAINING, DeviceParams
+from params.common import EVAL, TRAIN, TRAIN_AND_EVAL, TRAINING, DeviceParams
 from params.fields import field_named, fields_of
 
 Settings = TypeVar("Settings")
@@ -54,6 +54,7 @@ def checked(
 ) -> CommandLine[Settings]:
     """The second half of `parse`, for a program that parses its flags in a way of its own."""
     _check_mode(settings)
+    settings, given = _as_cluster_evaluator(settings, given)
     named = field_named(type(settings), "checkpoint_path")
     if named and given.get(named.name) and given.get("eval_all_checkpoints"):
         raise UsageError(f"Pass either --{named.name} or --eval_all_checkpoints, not both.")
@@ -70,6 +71,14 @@ def check_batches_divide(settings: Any, names: Collection[str]) -> None:
     for name, field in fields_of(type(settings)).items():
         if cores and name in names and settings.mode in field.rules.sharded_in:
             cluster.check_divides(getattr(settings, name), getattr(settings, cores.name), name, cores.name)
+
+
+def _as_cluster_evaluator(settings: Any, given: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """A platform gives every task the same flags, so its evaluator evaluates under `--mode=train` too."""
+    member = cluster.member()
+    if settings.mode != TRAIN or not member or member.job != cluster.EVALUATOR:
+        return settings, given
+    return dataclasses.replace(settings, mode=TRAIN_AND_EVAL), {**given, "mode": TRAIN_AND_EVAL}
 
 
 def _check_mode(settings: Any) -> None:

@@ -14,7 +14,6 @@ from bin.common.command_line import CommandLine, check_batches_divide
 from estimators import Evaluation, Training, UsageError, checkpoints, files
 from estimators.checkpoints import frozen_graphs, saved_settings
 from estimators.console import log
-from estimators.distributed import cluster
 from params.common import EVAL, EXPORT, PREDICT, TRAIN, TRAINING
 from params.fields import checked, field_named, fields_of
 
@@ -236,9 +235,7 @@ class Program(abc.ABC, Generic[Settings]):
 
     def _train(self) -> None:
         training = self.training()
-        member = cluster.member()  # A platform gives every task the same flags, the evaluator included.
-        only_trains = self.mode == TRAIN and not (member and member.job == cluster.EVALUATOR)
-        evaluations = [] if only_trains else self._evaluations()
+        evaluations = [] if self.mode == TRAIN else self._evaluations()
         if self.device.is_described:
             estimators.check_tpu(self.estimator, training.input_fn, tpu_name=self.device.tpu_name)
             return

@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from estimators import files
 from estimators.checkpoints import saved_settings, state_file
-from estimators.checkpoints.reading import SUFFIX, Checkpoint, UnreadableCheckpointError, file_sizes, verify
+from estimators.checkpoints.reading import Checkpoint, UnreadableCheckpointError, file_sizes, verify
 from estimators.console import log
 from estimators.errors import UsageError, did_you_mean
 from estimators.files import gfile
@@ -43,7 +43,8 @@ def is_better(metric: str, scores: Mapping[str, Any], than: Mapping[str, Any] | 
 def keep(checkpoint: Checkpoint, folder: str) -> bool:
     """Copies a checkpoint into the folder, and only then deletes the one before. Returns whether it could."""
     source_dir, name = os.path.split(checkpoint.path)
-    if kept_in(folder) == gfile.join(folder, name):  # A run that was rolled back has reached this step again.
+    before = kept_in(folder)
+    if before == gfile.join(folder, name):  # A run that was rolled back has reached this step again.
         name = f"again-{name}"
     sources = file_sizes(checkpoint.path)
     with files.writing(folder):
@@ -60,8 +61,7 @@ def keep(checkpoint: Checkpoint, folder: str) -> bool:
             content = files.read_bytes(gfile.join(source_dir, description))
             files.write_atomically(gfile.join(folder, description), content)
         state_file.write(folder, [name])
-        for other in files.names_in(folder):
-            if SUFFIX.search(other) and SUFFIX.sub("", other) != name:
-                files.remove(gfile.join(folder, other))
+        for path in file_sizes(before) if before else ():
+            files.remove(path)
     log.info("Step %d has the best score so far. A copy is kept in %s.", checkpoint.step, folder)
     return True

@@ -45,7 +45,11 @@ def candidates(model_dir: str) -> list[str]:
         for name in unlisted
         if f"{name}.index" in names and _is_from_interrupted_save(model_dir, name, listed, names)
     ]
-    return [gfile.join(model_dir, name) for name in dict.fromkeys([*first, *listed, *unlisted])]
+    # A run that keeps all its checkpoints lists only the newest, and those that it resumed from.
+    steps = [step_in_name(name) for name in listed[:2]]
+    between = [name for name in unlisted if steps and steps[-1] < step_in_name(name) < steps[0]]
+    order = [*first, *listed[:1], *between, *listed, *unlisted]
+    return [gfile.join(model_dir, name) for name in dict.fromkeys(order)]
 
 
 def partial_saves(model_dir: str) -> list[str]:

@@ -36,6 +36,10 @@ def recover(model_dir: str, checkpoint: Checkpoint | None, config: Any, saver: t
         keep = _rotation_size(config, saver)
         left_behind += _finish_rotation(model_dir, checkpoint, keep, config.checkpoint_save_graph_def)
         make_current(model_dir, checkpoint)
+        if (
+            keep and (count := len(state_file.read(model_dir))) > keep
+        ):  # A Saver drops only one for each save.
+            log.warning("%d checkpoints are kept, not %d. Delete the oldest to keep fewer.", count, keep)
     if left_behind:
         log.warning("Removed what an interrupted save left behind: %s", ", ".join(left_behind))
 
@@ -116,8 +120,8 @@ def _finish_rotation(model_dir: str, checkpoint: Checkpoint, keep: int, saves_gr
     newest_lacks_graph = saves_graph and f"{listed[0]}.meta" not in names
     was_interrupted = newest_lacks_graph and len(listed) == keep
     widest_gap = max((later - earlier for earlier, later in itertools.pairwise(steps)), default=0)
-    was_next_in_line = len(older) == 1 and steps[0] - step_in_name(older[0]) <= widest_gap
-    return _remove(older[0]) if was_interrupted or was_next_in_line else []
+    was_next_in_line = steps[0] - step_in_name(older[0]) <= widest_gap
+    return _remove(older[0]) if was_next_in_line and (was_interrupted or len(older) == 1) else []
 
 
 def _remove(path: str) -> list[str]:

@@ -13,6 +13,7 @@ from params.l2tl import LEARNT_SCALE, JointParams
 SCOPE = "rl_controller"
 CLASS_LOGITS = f"{SCOPE}/logits_rl_w"  # [source classes, num_choices]; choice a weighs a / num_choices.
 GAIN_SUMS = f"{SCOPE}/gain_sums"  # [2, source classes]: of gains, and of their squares. With our reward only.
+STEP = "train_rl_global_step"
 _SCALE_LOGITS = f"{SCOPE}/loss_logits_rl_w"
 _RESNET_SCALE_CHOICES = 100
 _NUDGE_CHOICES = 10
@@ -80,7 +81,7 @@ def reinforce(
         loss = -tf.reduce_sum(tf.stop_gradient(gains) * decision.mean_weights)
         loss -= tf.stop_gradient(advantage) * decision.scale_log_prob
 
-    step = variable("train_rl_global_step", [], trainable=False, dtype=tf.int64)
+    step = variable(STEP, [], trainable=False, dtype=tf.int64)
     rate = schedules.controller_rate(tf.identity(step), settings)
     update = classifier.make_optimizer("adam", rate, settings).minimize(
         loss, step, tf.trainable_variables(SCOPE)

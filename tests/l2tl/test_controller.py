@@ -6,6 +6,7 @@ import scipy.special
 import tensorflow.compat.v1 as tf
 
 from bin.programs.l2tl import evidence
+from estimators.checkpoints import saved_settings
 from model_fns.resnet_l2tl import controller, information
 from params.l2tl import JointParams, settings_of
 from tests.l2tl.numpy_reference import softmax
@@ -82,12 +83,19 @@ def test_the_verdict_tells_a_planted_accuracy_from_noise(tmp_path, strength):
 
 @pytest.mark.parametrize("strength", [0, 3])
 def test_mutual_information_raises_the_classes_that_predict_the_labels(tmp_path, strength):
+    """As in a real run, every step draws from the same few images, whose chance patterns therefore last."""
+    labels = np.arange(300) % 3
+    logits = strength * np.eye(6)[np.flatnonzero(EFFECTS > 0)[labels]] + np.random.RandomState(0).randn(
+        300, 6
+    )
+
     def model_step(decision):
-        labels = tf.random.uniform([32], 0, 3, tf.int32)
-        seen = strength * tf.one_hot(tf.gather(np.flatnonzero(EFFECTS > 0), labels), 6)
-        return tf.constant(0.5), information.above_chance(seen + tf.random.normal([32, 6]), labels, 3)
+        drawn = tf.random.uniform([32], 0, 300, tf.int32)
+        batch = tf.gather(np.float32(logits), drawn), tf.gather(labels, drawn)
+        return tf.constant(0.5), information.above_chance(*batch, 3)
 
     path, weights = trained_controller(tmp_path, model_step, "mutual_information")
+    saved_settings.save(str(tmp_path), {evidence.REWARD_IMAGES: 300, "target_num_classes": 3})
     assert ("moved by more than noise" if strength else "no more than noise") in evidence.verdict(path)
     if strength:
         assert weights[EFFECTS > 0].min() > 0.8

@@ -15,7 +15,7 @@ import estimators
 from estimators import UsageError
 from tests.support import file_operations
 from tests.support import tiny_program as tiny
-from tests.support.model_dirs import checkpoint_steps
+from tests.support.model_dirs import checkpoint_steps, flip_last_byte
 
 KEEP = 2
 
@@ -175,3 +175,15 @@ def test_checkpoints_that_a_user_took_off_the_list_stay(run, kept):
         delete(run, "model.ckpt-10.*")
     train(run, 50)
     assert checkpoint_steps(run) == [*kept, 30, 35, 40, 45, 50]
+    delete(run, "model.ckpt-50.meta")  # As after a kill while the graph was written.
+    train(run, 50)
+    assert checkpoint_steps(run) == [*kept, 30, 35, 40, 45, 50]
+
+
+def test_a_run_that_keeps_all_goes_back_by_one_checkpoint_only(model_dir):
+    for steps in (10, 30):
+        tiny.train(model_dir, steps, save_steps=5, keep=0)
+    flip_last_byte(f"{model_dir}/model.ckpt-30.data-00000-of-00001")
+    steps = []
+    tiny.train(model_dir, 31, [tiny.AfterStep(steps.append)], save_steps=5, keep=0)
+    assert steps[0] == 26

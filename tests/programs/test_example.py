@@ -1,5 +1,6 @@
 """What a program gets from the `Program` interface, shown on the example."""
 
+import json
 import os
 import shutil
 
@@ -8,9 +9,11 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimators
+from bin.common import command_line
 from estimators import UsageError
 from examples.softmax_regression.__main__ import main
 from params.fields import setting
+from params.inception import InceptionParams
 from tests.support.images import read_split, record, write_shard
 from tests.support.model_dirs import checkpoint_steps, eval_lines, snapshot
 
@@ -101,3 +104,14 @@ def test_a_bad_record_is_named_before_training(tmp_path, model_dir):
 def test_a_misspelt_rule_fails_where_it_is_declared():
     with pytest.raises(ValueError, match="resume is 'training'"):
         setting(1, "A number.", resume="training")
+
+
+@pytest.mark.parametrize(("job", "mode"), [("evaluator", "train_and_eval"), ("chief", "train")])
+def test_a_clusters_evaluator_evaluates_although_its_flags_say_train(monkeypatch, job, mode):
+    config = {
+        "cluster": {"chief": ["localhost:1"], "worker": ["localhost:2"]},
+        "task": {"type": job, "index": 0},
+    }
+    monkeypatch.setenv("TF_CONFIG", json.dumps(config))
+    arguments = ["--mode=train", "--data_dir=records", "--model_dir=run"]
+    assert command_line.parse(InceptionParams, arguments, None).flags.mode == mode

@@ -73,3 +73,11 @@ def test_a_program_keeps_them_and_a_resume_remembers_the_flags(data_dir, model_d
     assert [line["global_step"] for line in eval_lines(model_dir)] == [2, 3]
     with pytest.raises(UsageError, match="either --checkpoint_path or --eval_all_checkpoints"):
         main([*common[:2], "--mode=eval", f"--checkpoint_path={model_dir}", "--eval_all_checkpoints"])
+
+
+def test_checkpoints_that_a_user_put_in_the_best_folder_stay(four_steps):
+    best = pathlib.Path(four_steps, "best")
+    best.mkdir()
+    (best / "model.ckpt-77.index").write_text("the user's")
+    evaluate_all(four_steps, 3, "loss")
+    assert (best / "model.ckpt-77.index").exists()

@@ -62,7 +62,15 @@ class Inception(ImageClassifier[InceptionParams]):
         return {name: value for name, value in found.items() if value and name not in known}
 
     def merge_settings(self) -> InceptionParams:
-        return sizing.with_fitting_batches(super().merge_settings(), self.given, self.device)
+        fixed = dict(self.given)
+        # A batch that has trained on a GPU fits there, and another would shift the learning rate's schedule.
+        if (
+            "train_batch_size" in self.saved
+            and not self.saved.get("use_tpu")
+            and not self.device.memory_bytes()
+        ):
+            fixed.setdefault("train_batch_size", self.saved["train_batch_size"])
+        return sizing.with_fitting_batches(super().merge_settings(), fixed, self.device)
 
     def settings_to_save(self) -> dict[str, Any]:
         names = {"class_names": self.class_names, "first_label": self.first_label} if self.class_names else {}
@@ -114,12 +122,17 @@ class Inception(ImageClassifier[InceptionParams]):
 
     def evaluations(self) -> list[estimators.Evaluation]:
         settings, pipeline = self.settings, self._pipeline(is_training=False)
+        data = {"sizes": [shard.size for shard in pipeline.shards]} if settings.use_data == "real" else {}
         if not settings.use_tpu:
-            return [estimators.Evaluation(pipeline.input_fn)]
+            return [estimators.Evaluation(pipeline.input_fn, settings=data)]
         size = settings.eval_total_size or (
             shards.count(pipeline.shards) if settings.use_data == "real" else IMAGENET_EVAL_IMAGES
         )
-        return [estimators.Evaluation(pipeline.input_fn, math.ceil(size / settings.eval_batch_size))]
+        return [
+            estimators.Evaluation(
+                pipeline.input_fn, math.ceil(size / settings.eval_batch_size), settings=data
+            )
+        ]
 
     def _pipeline(self, is_training: bool) -> imagenet.InputPipeline:
         """Returns a split's input pipeline, whose first records have been checked."""

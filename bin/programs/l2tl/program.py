@@ -1,6 +1,7 @@
 """L2TL's two commands as a `Program`: joint training, and training on one data set."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Collection, Mapping
@@ -18,7 +19,15 @@ from input_pipelines.l2tl.datasets import DataSet
 from input_pipelines.tfrecord import shards
 from model_fns import resnet_l2tl
 from params import resnet_params
-from params.l2tl import WEIGHTS, FinetuneParams, JointParams, SharedParams, num_classes_map, settings_of
+from params.l2tl import (
+    MUTUAL_INFORMATION,
+    WEIGHTS,
+    FinetuneParams,
+    JointParams,
+    SharedParams,
+    num_classes_map,
+    settings_of,
+)
 
 # The published batches were sized for TPUs.
 _RESNET_BATCHES_OFF_TPU = {"train_batch_size": 16, "target_batch_size": 16, "eval_batch_size": 32}
@@ -105,7 +114,14 @@ class L2tl(Program[SharedParams]):
                 saved[f"{role}_class_names"] = data.class_names
             if data:
                 saved[f"{role}_first_label"] = data.first_label
+        if self.source and getattr(self.settings, "reward", None) == MUTUAL_INFORMATION:
+            saved[evidence.REWARD_IMAGES] = self._num_reward_images
         return saved
+
+    @functools.cached_property
+    def _num_reward_images(self) -> int:
+        name = self.target.joint_split_names()[1]
+        return shards.count(list(self.target.split(name, self.settings.target_classes, self.settings).shards))
 
     def fixed_settings(self) -> Collection[str]:
         return (*super().fixed_settings(), "source_class_names", "target_class_names")
@@ -186,7 +202,7 @@ class L2tl(Program[SharedParams]):
             steps = math.ceil(size / settings.eval_batch_size)
         # Anything but the usual score is recorded under a name, so that the two are never confused.
         name = "_".join(filter(None, (settings.eval_split, settings.cls_dense_name))) or None
-        data = {"folder": target.folder, "split": split_name}
+        data = {"folder": target.folder, "split": split_name, "sizes": [shard.size for shard in split.shards]}
         return [estimators.Evaluation(inputs.evaluation(split, settings), steps, name, settings=data)]
 
     def on_start(self) -> None:
