@@ -168,7 +168,7 @@ def test_data_with_nothing_usable_is_refused_even_when_skipping(tmp_path, conten
 
 def test_a_folder_without_shards_is_explained(tmp_path):
     write_file(tmp_path / "train-images-idx3-ubyte.gz", b"")
-    with pytest.raises(UsageError, match=r"no train-\* shards.*bin.make_records"):
+    with pytest.raises(UsageError, match=r"no train-\* shards.*tf1-estimators make_records"):
         shards.find(str(tmp_path), "train")
 
 

@@ -119,7 +119,8 @@ class _Copy:
         self._import(self._not_copied(part))
 
     def _add(self, node: tf.NodeDef) -> None:
-        data, awaited = [], []
+        data: list[Any] = []
+        awaited: list[Any] = []
         for source in node.input:
             name, _, index = source.lstrip("^").partition(":")
             output = functools.partial(c_api_util.tf_output, self._nodes[name], int(index or 0))
