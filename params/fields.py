@@ -107,11 +107,15 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
     return dataclasses.field(default=default, metadata={"rules": Rules(help=help, **rules)})
 
 
-def like(cls: type, name: str, **changes: Any) -> Any:
-    """Declares a field as `cls` declares `name`, but for `changes` to its `default` or its `Rules`."""
+def like(cls: type, name: str, *, kw_only: bool = False, **changes: Any) -> Any:
+    """Declares a field as `cls` declares `name`, but for `changes` to its `default` or its `Rules`.
+
+    A field that joins a released class is `kw_only`, so that the others keep their positions.
+    """
     field = fields_of(cls)[name]
     default = changes.pop("default", field.default)
-    return dataclasses.field(default=default, metadata={"rules": dataclasses.replace(field.rules, **changes)})
+    rules = dataclasses.replace(field.rules, **changes)
+    return dataclasses.field(default=default, kw_only=kw_only, metadata={"rules": rules})
 
 
 def fields_of(cls: type) -> dict[str, Field]:

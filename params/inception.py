@@ -174,7 +174,7 @@ class InceptionParams(CheckpointParams, ReaderParams, ContinuousEvalParams, Devi
         IMAGENET_TRAIN_IMAGES, "The number of images in an epoch. By default, taken from the data.", minimum=1
     )
     keep_best_checkpoint: str | None = like(
-        CheckpointParams, "keep_best_checkpoint", choices=("loss", "accuracy", "accuracy@5")
+        CheckpointParams, "keep_best_checkpoint", kw_only=True, choices=("loss", "accuracy", "accuracy@5")
     )
 
     # Preprocessing

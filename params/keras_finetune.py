@@ -49,7 +49,9 @@ class FinetuneFlags(ProgramParams):
     random_seed: int | None = setting(
         None, "The seed for new weights and for shuffling.", minimum=0, maximum=(1 << 31) - 1
     )
-    keep_best_checkpoint: str | None = like(ProgramParams, "keep_best_checkpoint", choices=("loss", "acc"))
+    keep_best_checkpoint: str | None = like(
+        ProgramParams, "keep_best_checkpoint", kw_only=True, choices=("loss", "acc")
+    )
     keep_checkpoint_max: int | None = like(  # type: ignore[assignment]
         ProgramParams,
         "keep_checkpoint_max",

@@ -92,7 +92,10 @@ class SharedParams(CheckpointParams, ContinuousEvalParams, DeviceParams):
     save_checkpoints_steps: int = setting(100, "Steps between checkpoints.", minimum=1)
     keep_checkpoint_max: int = like(CheckpointParams, "keep_checkpoint_max", default=50)
     keep_best_checkpoint: str | None = like(
-        CheckpointParams, "keep_best_checkpoint", choices=("loss", "top_1_accuracy", "top_5_accuracy")
+        CheckpointParams,
+        "keep_best_checkpoint",
+        kw_only=True,
+        choices=("loss", "top_1_accuracy", "top_5_accuracy"),
     )
     use_async_checkpointing: bool = setting(False, "Write checkpoints while training goes on.")
     log_step_count_steps: int = setting(64, "Steps between the summaries of training speed.", minimum=1)
