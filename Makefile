@@ -5,6 +5,8 @@ TENSORFLOW ?=
 EXTRAS ?= dev
 PYTORCH_VENV ?= .venv-pytorch
 ROUNDS ?= 3
+# Keys of build/benchmarks.json, such as eval_vs_pytorch. By default, all.
+PAIRS ?=
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
@@ -44,7 +46,8 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY) $(PYTORCH_VENV)/.ready
-	$(BIN)/python -m benchmarks.pairs --pytorch_python=$(PYTORCH_VENV)/bin/python --rounds=$(ROUNDS)
+	$(BIN)/python -m benchmarks.pairs --pytorch_python=$(PYTORCH_VENV)/bin/python --rounds=$(ROUNDS) \
+		$(if $(PAIRS),--pairs $(PAIRS))
 
 install: $(READY)
 

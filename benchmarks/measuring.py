@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from benchmarks import workloads
+
 _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
 _LAUNCHED_AT = "BENCHMARK_LAUNCHED_AT"
 
@@ -75,3 +77,8 @@ def median_seconds(step: Callable[[], object], warm_up: int = 2, at_least_secs: 
         step()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def product_gflops(multiply: Callable[[], object]) -> float:
+    """`multiply` squares a matrix of `workloads.PRODUCT_SIDE`."""
+    return 2 * workloads.PRODUCT_SIDE**3 / median_seconds(multiply, at_least_secs=1) / 1e9

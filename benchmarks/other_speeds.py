@@ -1,6 +1,6 @@
-"""Evaluation, serving, L2TL and LAG, with tuning on or off.
+"""Evaluation, serving, L2TL, LAG and a matrix product, with tuning on or off.
 
-Usage: python -m benchmarks.other_speeds (serving | l2tl | lag) (ours | stock | xla) PHOTOS RECORDS
+Usage: python -m benchmarks.other_speeds (evaluation | l2tl | lag | product) (ours | stock) PHOTOS RECORDS
 """
 
 import glob
@@ -8,14 +8,16 @@ import pathlib
 import sys
 import tempfile
 
+import numpy as np
+
 import estimators
 from benchmarks import workloads
-from benchmarks.measuring import median_seconds, report
+from benchmarks.measuring import median_seconds, product_gflops, report
 
 _STEPS = 5
 
 
-def _serving(flags: list[str], photos: str, records: str, run: str) -> None:
+def _evaluation(flags: list[str], photos: str, records: str, run: str) -> None:
     """Inception v4 from JPEGs to classes: in evaluation, and from the SavedModel in a session."""
     import tensorflow.compat.v1 as tf
 
@@ -38,9 +40,7 @@ def _serving(flags: list[str], photos: str, records: str, run: str) -> None:
         signature = tf.saved_model.load(session, ["serve"], *glob.glob(f"{run}/export/*")).signature_def
         (given,), wanted = signature["classify"].inputs.values(), signature["classify"].outputs["classes"]
         seconds = median_seconds(lambda: session.run(wanted.name, {given.name: images}), 1, at_least_secs=0)
-    report(
-        evaluation_images_per_second=batch / log.warm_seconds(False), export_images_per_second=batch / seconds
-    )
+    report(images_per_second=batch / log.warm_seconds(False), export_images_per_second=batch / seconds)
 
 
 def _l2tl(flags: list[str], photos: str, records: str, run: str) -> None:
@@ -53,7 +53,7 @@ def _l2tl(flags: list[str], photos: str, records: str, run: str) -> None:
     l2tl_main.main(
         [*flags, *sizes, "--data_dir=null", "--mode=train", f"--train_steps={_STEPS}", f"--model_dir={run}"]
     )
-    report(l2tl_step_secs=log.warm_seconds(True))
+    report(step_secs=log.warm_seconds(True))
 
 
 def _lag(flags: list[str], photos: str, records: str, run: str) -> None:
@@ -69,17 +69,30 @@ def _lag(flags: list[str], photos: str, records: str, run: str) -> None:
         ops = model.model(dataset=dataset, lod_start=2, lod_stop=2, lod_max=2, **model.params)
         session.run(tf.global_variables_initializer())
         batch = {ops.x: session.run(tf.random.uniform([8, 3, 64, 64], -1, 1)), ops.lod: 2}
-        report(lag_step_secs=median_seconds(lambda: session.run(ops.train_op, batch), at_least_secs=3))
+        report(step_secs=median_seconds(lambda: session.run(ops.train_op, batch), at_least_secs=3))
+
+
+def _product(flags: list[str], photos: str, records: str, run: str) -> None:
+    """The machine's limit is the fastest of these and PyTorch's."""
+    import tensorflow.compat.v1 as tf
+
+    with tf.Session(graph=tf.Graph()) as session:
+        matrix = tf.Variable(tf.ones([workloads.PRODUCT_SIDE] * 2))
+        product = tf.matmul(matrix, matrix).op
+        session.run(matrix.initializer)
+        tuned = product_gflops(lambda: session.run(product))
+    ones = np.ones([workloads.PRODUCT_SIDE] * 2, np.float32)
+    report(tensorflow_gflops=tuned, numpy_gflops=product_gflops(lambda: ones @ ones))
 
 
 def main() -> None:
     name, side, photos, records = sys.argv[1:]
-    tune, xla = side != "stock", side == "xla"
-    estimators.tuning.tune_own_program(tune, xla=xla)
+    tune = {"ours": True, "stock": False}[side]
+    estimators.tuning.tune_own_program(tune)
     estimators.install()
     with tempfile.TemporaryDirectory() as run:
-        measure = {"serving": _serving, "l2tl": _l2tl, "lag": _lag}[name]
-        measure([f"--tune={tune}", f"--xla={xla}"], photos, records, run)
+        measure = {"evaluation": _evaluation, "l2tl": _l2tl, "lag": _lag, "product": _product}[name]
+        measure([f"--tune={tune}"], photos, records, run)
 
 
 if __name__ == "__main__":

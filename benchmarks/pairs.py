@@ -1,9 +1,10 @@
-"""Runs each pair of docs/speed.md in turn, in fresh processes, and writes the median ratios.
+"""Runs the pairs of docs/speed.md in turn, in fresh processes, and writes the median ratios.
 
-It is what `make bench` runs. Use a quiet machine.
+It is what `make bench` runs. Use a quiet machine. A run of some pairs keeps the figures of the others.
 """
 
 import argparse
+import dataclasses
 import importlib.metadata
 import json
 import os
@@ -11,118 +12,144 @@ import pathlib
 import platform
 import statistics
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from benchmarks import photos, scaling
-from benchmarks.measuring import figures_of, median_seconds, run_python
+from benchmarks.measuring import figures_of, run_python
 
-Round = dict[str, dict[str, float]]  # Side -> its figures.
+Figures = dict[str, float]
 
 _PHOTOS = 400
-_PRODUCT_SIDE = 2048
 _PASSES_PER_STEP = 3  # Each convolution has two gradients of its own size.
+_LOST_TIMES = ("cycle_lost_secs", "checkpoint_lost_secs")
+
+# Side -> its module and arguments.
+_SIDES = {
+    **{
+        f"{name}_pytorch": ("pytorch_steps", name, "{photos}")
+        for name in ("inception", "evaluation", "ssdlite", "faster_rcnn", "product")
+    },
+    **{f"inception_{side}": ("inception_loops", side, "{records}") for side in ("ours", "stock")},
+    **{f"input_{side}": ("input_speed", side, "{records}") for side in ("ours", "plain", "fused")},
+    **{
+        f"{name}_{side}": ("detector_step", name, side)
+        for name in ("ssdlite", "faster_rcnn")
+        for side in ("ours", "stock")
+    },
+    **{
+        f"{name}_{side}": ("other_speeds", name, side, "{photos}", "{records}")
+        for name in ("evaluation", "l2tl", "lag")
+        for side in ("ours", "stock")
+    },
+    "product_ours": ("other_speeds", "product", "ours", "{photos}", "{records}"),
+}
 
 
-def _one_round(records: str, pytorch: str) -> Round:
-    sides = {
-        "inception_pytorch": ("pytorch_steps", "inception"),
-        "inception_ours": ("inception_loops", "ours", records),
-        "inception_stock": ("inception_loops", "stock", records),
-        **{f"input_{side}": ("input_speed", side, records) for side in ("plain", "ours", "fused")},
-        "ssd_pytorch": ("pytorch_steps", "ssdlite"),
-        "ssd_ours": ("ssd_step",),
-    }
-    figures = {"machine": {"product_gflops": _product_gflops()}}
-    for side, command in sides.items():
-        options = {"python": pytorch} if side.endswith("pytorch") else {}
-        figures[side] = _shown(side, figures_of(*command, **options))
+@dataclasses.dataclass(frozen=True)
+class _Pair:
+    sides: tuple[str, ...]
+    ratio: Callable[..., float]  # Of the sides' figures. Higher is better.
+
+
+def _faster(name: str, other: str, rate: str = "images_per_second") -> _Pair:
+    return _Pair((f"{name}_ours", f"{name}_{other}"), lambda ours, theirs: ours[rate] / theirs[rate])
+
+
+def _sooner(name: str, *times: str) -> _Pair:
+    """With several times, the ratio is the lowest of theirs."""
+    sides = (f"{name}_ours", f"{name}_stock")
+    return _Pair(sides, lambda ours, stock: min(stock[time] / ours[time] for time in times))
+
+
+def _share_of_limit(ours: Figures, counted: Figures, *products: Figures) -> float:
+    gflops = _PASSES_PER_STEP * counted["forward_gflop"] * ours["images_per_second"]
+    return gflops / max(rate for rates in products for rate in rates.values())
+
+
+_PAIRS = {
+    "train_vs_pytorch": _faster("inception", "pytorch"),
+    "eval_vs_pytorch": _faster("evaluation", "pytorch"),
+    "ssd_train_vs_pytorch": _faster("ssdlite", "pytorch"),
+    "rcnn_train_vs_pytorch": _faster("faster_rcnn", "pytorch"),
+    "first_step_vs_stock": _sooner("inception", "first_step_secs"),
+    "input_vs_plain": _faster("input", "plain"),
+    "cycle_overhead_vs_stock": _sooner("inception", *_LOST_TIMES),
+    "train_and_evaluate_overhead_vs_stock": _sooner("inception", _LOST_TIMES[0]),
+    "continuous_evaluation_overhead_vs_stock": _sooner("inception", _LOST_TIMES[1]),
+    "input_vs_fused": _faster("input", "fused"),
+    "train_vs_stock": _faster("inception", "stock"),
+    "eval_vs_stock": _faster("evaluation", "stock"),
+    "export_vs_stock": _faster("evaluation", "stock", "export_images_per_second"),
+    "ssd_train_vs_stock": _faster("ssdlite", "stock"),
+    "rcnn_train_vs_stock": _faster("faster_rcnn", "stock"),
+    "l2tl_vs_stock": _sooner("l2tl", "step_secs"),
+    "lag_vs_stock": _sooner("lag", "step_secs"),
+    "share_of_matrix_product_rate": _Pair(
+        ("inception_ours", "inception_pytorch", "product_ours", "product_pytorch"), _share_of_limit
+    ),
+}
+_SCALING = "scaling"
+
+
+def _one_round(keys: list[str], pytorch_python: str, **paths: pathlib.Path) -> dict[str, Figures]:
+    """Returns the figures of each side that these pairs need."""
+    figures = {}
+    for side in dict.fromkeys(side for key in keys for side in _PAIRS[key].sides):
+        options = {"python": pytorch_python} if side.endswith("pytorch") else {}
+        figures[side] = _shown(side, figures_of(*(part.format(**paths) for part in _SIDES[side]), **options))
     return figures
 
 
-def _product_gflops() -> float:
-    matrix = np.ones([_PRODUCT_SIDE] * 2, np.float32)
-    return 2 * _PRODUCT_SIDE**3 / median_seconds(lambda: matrix @ matrix, at_least_secs=2) / 1e9
+def _add_summary(results: dict[str, Any], keys: list[str], rounds: list[dict[str, Figures]]) -> None:
+    for key in keys:
+        pair = _PAIRS[key]
+        ratios = [pair.ratio(*(figures[side] for side in pair.sides)) for figures in rounds]
+        results[key], results.setdefault("ratios", {})[key] = statistics.median(ratios), ratios
+    for side, names in rounds[0].items():
+        results.setdefault("medians", {})[side] = {
+            name: statistics.median(figures[side][name] for figures in rounds) for name in names
+        }
 
 
-def _ratios(figures: Round) -> dict[str, float]:
-    """Higher is better."""
-    ours, stock = figures["inception_ours"], figures["inception_stock"]
-    cycle, checkpoint = (stock[key] / ours[key] for key in ("cycle_lost_secs", "checkpoint_lost_secs"))
-    gflop = _PASSES_PER_STEP * figures["inception_pytorch"]["forward_gflop"]
-
-    def speed(side: str, other: str) -> float:
-        return figures[side]["images_per_second"] / figures[other]["images_per_second"]
-
-    return {
-        "train_vs_pytorch": speed("inception_ours", "inception_pytorch"),
-        "input_vs_plain": speed("input_ours", "input_plain"),
-        "cycle_overhead_vs_stock": min(cycle, checkpoint),
-        "first_step_vs_stock": stock["first_step_secs"] / ours["first_step_secs"],
-        "ssd_train_vs_pytorch": speed("ssd_ours", "ssd_pytorch"),
-        "train_vs_stock": speed("inception_ours", "inception_stock"),
-        "input_vs_fused": speed("input_ours", "input_fused"),
-        "train_and_evaluate_overhead_vs_stock": cycle,
-        "continuous_evaluation_overhead_vs_stock": checkpoint,
-        "share_of_matrix_product_rate": gflop
-        * ours["images_per_second"]
-        / figures["machine"]["product_gflops"],
-    }
-
-
-def _others(folder: str, records: str) -> Round:
-    figures: Round = {"ours": {}, "stock": {}}
-    for name in ("serving", "l2tl", "lag"):
-        for side, found in figures.items():
-            found.update(_shown(side, figures_of("other_speeds", name, side, folder, records)))
-    figures["xla"] = _shown("xla", figures_of("other_speeds", "lag", "xla", folder, records))
-    return figures
-
-
-def _medians(rows: list[dict[str, float]]) -> dict[str, float]:
-    return {key: statistics.median(row[key] for row in rows) for key in rows[0]}
-
-
-def _shown(title: str, figures: dict[str, float]) -> dict[str, float]:
+def _shown(title: str, figures: Figures) -> Figures:
     print(f"{title}: {', '.join(f'{key} {value:.3g}' for key, value in figures.items())}", flush=True)
     return figures
 
 
-def _write(path: pathlib.Path, results: Mapping[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(results, indent=2) + "\n")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pytorch_python", required=True, help="a Python that has torchvision and timm")
+    choices = [*_PAIRS, _SCALING]
+    parser.add_argument("--pairs", nargs="+", choices=choices, default=choices, help="by default, all")
+    parser.add_argument("--pytorch_python", help="a Python that has torchvision and timm")
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument("--output", type=pathlib.Path, default="build/benchmarks.json")
     options = parser.parse_args()
+    keys = [key for key in options.pairs if key != _SCALING]
+    if not options.pytorch_python and any("pytorch" in side for key in keys for side in _PAIRS[key].sides):
+        parser.error("these pairs need --pytorch_python.")
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    results = json.loads(options.output.read_text()) if options.output.exists() else {}
+    results["machine"] = {"processor": platform.machine(), "cores": os.cpu_count()}
+    results["tensorflow"] = importlib.metadata.version("tensorflow")
+
+    def write() -> None:
+        options.output.write_text(json.dumps(results, indent=2) + "\n")
+
     with tempfile.TemporaryDirectory() as scratch:
         work = pathlib.Path(scratch)
-        folder, records = str(work / "photos"), str(work / "records")
-        photos.write_class_folders(work / "photos", _PHOTOS)
+        folder, records = work / "photos", work / "records"
+        photos.write_class_folders(folder, _PHOTOS)
         run_python("-m", "bin.make_records", f"--input_dir={folder}", f"--output_dir={records}")
-        rounds: list[Round] = []
-        results: dict[str, Any] = {}
+        rounds = []
         for _ in range(options.rounds):
-            rounds.append(_one_round(records, options.pytorch_python))
-            results = {
-                **_medians([_ratios(figures) for figures in rounds]),
-                "machine": {"processor": platform.machine(), "cores": os.cpu_count()},
-                "tensorflow": importlib.metadata.version("tensorflow"),
-                "medians": {side: _medians([figures[side] for figures in rounds]) for side in rounds[0]},
-                "ratios_by_round": [_ratios(figures) for figures in rounds],
-            }
-            _write(options.output, results)  # At once, in case the rest is not waited for.
-        _shown("Medians", _medians(results["ratios_by_round"]))
-        results["others"] = _others(folder, records)
-        _write(options.output, results)
-        results["scaling"] = {name: _shown(name, costs) for name, costs in scaling.measure(work).items()}
-        _write(options.output, results)
+            rounds.append(_one_round(keys, options.pytorch_python, photos=folder, records=records))
+            _add_summary(results, keys, rounds)
+            write()  # At once, in case the rest is not waited for.
+        _shown("Medians", {key: results[key] for key in keys})
+        if _SCALING in options.pairs:
+            results[_SCALING] = {name: _shown(name, costs) for name, costs in scaling.measure(work).items()}
+            write()
     print(f"Wrote {options.output}")
 
 

@@ -1,50 +1,29 @@
-"""The two training steps as a rewrite in PyTorch would have them. It runs in an environment of its own.
+"""PyTorch's side of each pair. It runs in an environment of its own.
 
-Usage: python -m benchmarks.pytorch_steps (inception | ssdlite)
+Usage: python -m benchmarks.pytorch_steps (inception | evaluation | ssdlite | faster_rcnn | product) PHOTOS
 """
 
+import functools
+import itertools
+import pathlib
+import resource
 import sys
 from collections.abc import Callable, Iterable
 
-import timm
 import torch
 import torchvision
 from torch import nn
 from torch.nn import functional
+from torchvision.transforms.v2 import functional as transforms
 
-from benchmarks import workloads
-from benchmarks.measuring import median_seconds, report
+from benchmarks import pytorch_models, workloads
+from benchmarks.measuring import median_seconds, product_gflops, report
 
 Step = Callable[[], object]
+Update = Callable[[torch.Tensor], None]
 
 
-class Inception(nn.Module):
-    """timm's network, with the auxiliary head that it lacks, and slim's batch norm, which has no scale."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.net = timm.create_model("inception_v4", num_classes=workloads.INCEPTION_CLASSES, drop_rate=0.2)
-        self.auxiliary = nn.Sequential(
-            nn.AvgPool2d(5, 3),
-            nn.Conv2d(1024, 128, 1, bias=False),
-            nn.BatchNorm2d(128, 1e-3),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(128, 768, 5, bias=False),
-            nn.BatchNorm2d(768, 1e-3),
-            nn.ReLU(inplace=True),
-            nn.Flatten(),
-            nn.Linear(768, workloads.INCEPTION_CLASSES),
-        )
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.weight.requires_grad_(False)
-
-    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        mixed_6h = self.net.features[:18](images)
-        return self.net.forward_head(self.net.features[18:](mixed_6h)), self.auxiliary(mixed_6h)
-
-
-def _updater(parameters: Iterable[torch.Tensor]) -> Callable[[torch.Tensor], None]:
+def _rms_prop(parameters: Iterable[torch.Tensor]) -> Update:
     """RMSProp with momentum, weight decay on the kernels, then the moving averages."""
     trained = [parameter for parameter in parameters if parameter.requires_grad]
     averages = [parameter.detach().clone() for parameter in trained]
@@ -65,9 +44,22 @@ def _updater(parameters: Iterable[torch.Tensor]) -> Callable[[torch.Tensor], Non
     return update
 
 
+def _clipped_momentum(parameters: Iterable[torch.Tensor]) -> Update:
+    trained = list(parameters)
+    optimizer = torch.optim.SGD(trained, lr=1e-6, momentum=0.9)
+
+    def update(loss: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(trained, 10.0)
+        optimizer.step()
+
+    return update
+
+
 def _inception() -> Step:
-    model = Inception().to(memory_format=torch.channels_last)
-    update = _updater(model.parameters())
+    model = pytorch_models.Inception().to(memory_format=torch.channels_last)
+    update = _rms_prop(model.parameters())
     side = workloads.INCEPTION_SIDE
     images = torch.rand(workloads.BATCH_SIZE, 3, side, side).contiguous(memory_format=torch.channels_last)
     labels = torch.randint(workloads.INCEPTION_CLASSES, [workloads.BATCH_SIZE])
@@ -79,34 +71,71 @@ def _inception() -> Step:
     return step
 
 
-def _ssdlite() -> Step:
-    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
-        weights=None, weights_backbone=None, num_classes=workloads.SSD_CLASSES + 1
-    ).to(memory_format=torch.channels_last)
-    # Its own transform stacks the images channels-first, which is the slower layout for this network.
-    model.backbone.register_forward_pre_hook(lambda _, x: x[0].contiguous(memory_format=torch.channels_last))
-    update = _updater(model.parameters())
-    side = model.transform.fixed_size[0]
-    images = list(torch.rand(workloads.BATCH_SIZE, 3, side, side))
+def _evaluation(photos: str) -> Step:
+    model = pytorch_models.Inception().to(memory_format=torch.channels_last).eval()
+    paths = itertools.cycle(sorted(pathlib.Path(photos).glob("*/*")))
+    labels = torch.randint(workloads.INCEPTION_CLASSES, [workloads.BATCH_SIZE])
+
+    def prepared(path: pathlib.Path) -> torch.Tensor:
+        image = torchvision.io.decode_image(str(path))
+        crop = transforms.center_crop(image, [round(0.875 * side) for side in image.shape[1:]])
+        return transforms.resize(crop, [workloads.INCEPTION_SIDE] * 2, antialias=False)
+
+    @torch.inference_mode()
+    def step() -> object:
+        batch = torch.stack([prepared(path) for path in itertools.islice(paths, workloads.BATCH_SIZE)])
+        heads = model(batch.contiguous(memory_format=torch.channels_last) / 127.5 - 1)
+        return heads[0].topk(5), [functional.cross_entropy(x, labels, label_smoothing=0.1) for x in heads]
+
+    return step
+
+
+def _detector(name: str, build: Callable[[], nn.Module], updater: Callable[..., Update]) -> Step:
+    model = build().to(memory_format=torch.channels_last)
+    model.backbone.register_forward_pre_hook(pytorch_models.to_channels_last)
+    update = updater(model.parameters())
+    batch, height, width = workloads.DETECTOR_BATCHES[name]
+    images, scale = list(torch.rand(batch, 3, height, width)), torch.tensor([width, height] * 2)
     targets = [
-        {"boxes": side * torch.from_numpy(boxes), "labels": 1 + torch.from_numpy(classes)}
-        for boxes, classes in zip(*workloads.groundtruth(), strict=True)
+        {"boxes": scale * torch.from_numpy(boxes), "labels": 1 + torch.from_numpy(classes)}
+        for boxes, classes in zip(*workloads.groundtruth(batch), strict=True)
     ]
     return lambda: update(sum(model(images, targets).values()))
 
 
 def main() -> None:
-    flops: dict[nn.Module, int] = {}
+    name, photos = sys.argv[1:]
+    if name == "product":
+        ones = torch.ones([workloads.PRODUCT_SIDE] * 2)
+        report(pytorch_gflops=product_gflops(lambda: ones @ ones))
+        return
+    flops: list[int] = []
 
     def count(module: nn.Module, inputs: object, output: torch.Tensor) -> None:
-        if isinstance(module, nn.Conv2d) and module not in flops:
-            flops[module] = 2 * output.shape[2] * output.shape[3] * module.weight.numel()
+        if isinstance(module, nn.Conv2d):
+            flops.append(2 * output[:, 0].numel() * module.weight.numel())
 
-    step = {"inception": _inception, "ssdlite": _ssdlite}[sys.argv[1]]()
+    builders: dict[str, Callable[[], Step]] = {
+        "inception": _inception,
+        "evaluation": functools.partial(_evaluation, photos),
+        "ssdlite": functools.partial(_detector, name, pytorch_models.ssdlite_detector, _rms_prop),
+        "faster_rcnn": functools.partial(
+            _detector, name, pytorch_models.faster_rcnn_detector, _clipped_momentum
+        ),
+    }
+    step = builders[name]()
     with nn.modules.module.register_module_forward_hook(count):
         step()
+    before = resource.getrusage(resource.RUSAGE_SELF)
     seconds = median_seconds(step, warm_up=1)
-    report(images_per_second=workloads.BATCH_SIZE / seconds, forward_gflop=sum(flops.values()) / 1e9)
+    after = resource.getrusage(resource.RUSAGE_SELF)
+    in_kernel, in_program = after.ru_stime - before.ru_stime, after.ru_utime - before.ru_utime
+    batch = workloads.DETECTOR_BATCHES.get(name, [workloads.BATCH_SIZE])[0]
+    report(
+        images_per_second=batch / seconds,
+        forward_gflop=sum(flops) / batch / 1e9,
+        system_time_share=in_kernel / (in_kernel + in_program),
+    )
 
 
 if __name__ == "__main__":
