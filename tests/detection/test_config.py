@@ -69,6 +69,11 @@ def test_a_misspelt_field_gets_its_line_and_the_nearest_name(tmp_path):
         ('train_config { fine_tune_checkpoint_type: "full" }', "Supported: classification, detection"),
         ("train_config { fine_tune_checkpoint_version: V2 }", "is 'V2', but only 'V1'"),
         ('train_config { freeze_variables: "(" }', "not a regular expression"),
+        (
+            "model { ssd { post_processing { batch_non_max_suppression { use_hard_nms: true "
+            "soft_nms_sigma: 0.5 iou_threshold: 1.0 } } } }",
+            "use_hard_nms contradicts soft_nms_sigma",
+        ),
         ('eval_config { metrics_set: "coco_detection_metric" }', "Did you mean coco_detection_metrics"),
     ],
 )

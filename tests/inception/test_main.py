@@ -19,6 +19,7 @@ from bin import demo, inception_main
 from bin.common import command_line
 from bin.programs.inception.program import Inception
 from estimators import Device, UsageError, devices
+from estimators.checkpoints import saved_settings
 from input_pipelines import imagenet
 from model_fns.inception_v4 import inception_model_fn
 from params.inception import InceptionParams
@@ -370,3 +371,13 @@ def test_the_tpu_check_passes_and_leaves_no_trace(data_dir, model_dir, capsys):
     main(f"--model_dir={model_dir}", f"--data_dir={data_dir}", *SMALL, "--check_tpu", "--num_shards=2")
     assert "found no problem" in capsys.readouterr().err
     assert not pathlib.Path(model_dir).exists()
+
+
+def test_a_resume_on_a_larger_gpu_keeps_the_batch_that_sets_the_schedule(monkeypatch, model_dir):
+    monkeypatch.setattr(devices, "gpu_memory_bytes", lambda: [15e9])
+    arguments = (f"--model_dir={model_dir}", "--use_data=fake")
+    first = prepared(*arguments).settings_to_save()
+    write_checkpoint(pathlib.Path(model_dir, "model.ckpt-1"), {"global_step": np.int64(1)})
+    saved_settings.save(str(model_dir), first)
+    monkeypatch.setattr(devices, "gpu_memory_bytes", lambda: [80e9])
+    assert prepared(*arguments).settings.train_batch_size == 32
