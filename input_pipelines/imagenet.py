@@ -86,6 +86,7 @@ class InputPipeline:
         window = functools.partial(preprocessing.training_window, settings=settings) if crops else None
         return lambda record: imagenet_records.parse(record, range(settings.num_classes), use_boxes, window)
 
+    @tf.autograph.experimental.do_not_convert
     def _real(self, settings: InceptionParams) -> Dataset:
         method = _PREPROCESSING[settings.preprocessing]
         crops_early = settings.tune and self.is_training and method is preprocessing

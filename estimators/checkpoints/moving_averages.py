@@ -1,8 +1,12 @@
 """Moving averages of the weights: kept in training, used by evaluation, prediction and export."""
 
+import contextlib
+
 import tensorflow.compat.v1 as tf
 
+from estimators import tuning
 from estimators.checkpoints import variables
+from estimators.compat import internals
 from estimators.console import log
 
 SUFFIX = "/ExponentialMovingAverage"
@@ -15,7 +19,16 @@ def update_moving_averages(train_op: tf.Operation, decay: float) -> tf.Operation
     """
     averages = tf.train.ExponentialMovingAverage(decay, num_updates=tf.train.get_global_step())
     with tf.control_dependencies([train_op]), tf.name_scope("moving_average"):
-        return averages.apply(tf.trainable_variables() + tf.moving_average_variables())
+        return apply(averages, tf.trainable_variables() + tf.moving_average_variables())
+
+
+def apply(averages: tf.train.ExponentialMovingAverage, weights: list[tf.Variable]) -> tf.Operation:
+    """Each average's initial value is a `cond`. As TF2's, that is two functions, and they take seconds."""
+    is_quick = tuning.chosen.enabled and not (
+        tf.get_default_graph().building_function or tf.distribute.has_strategy()
+    )
+    with internals.tf1_control_flow() if is_quick else contextlib.nullcontext():
+        return averages.apply(weights)
 
 
 def moving_average_scaffold() -> tf.train.Scaffold:
@@ -23,7 +36,7 @@ def moving_average_scaffold() -> tf.train.Scaffold:
 
     Use it in the EVAL and PREDICT specs, once the model is built; it fits `TPUEstimatorSpec.scaffold_fn`.
     """
-    return tf.train.Scaffold(saver=_AveragesSaver(sharded=True))
+    return tf.train.Scaffold(saver=_AveragesSaver())
 
 
 class _AveragesSaver(tf.train.Saver):
@@ -31,11 +44,24 @@ class _AveragesSaver(tf.train.Saver):
 
     restores_every_name = True
 
+    def __init__(self) -> None:
+        graph = tf.get_default_graph()
+        before = len(graph.get_operations())
+        super().__init__(sharded=True)
+        lists = [op.inputs[1] for op in graph.get_operations()[before:] if op.type == "RestoreV2"]
+        self._names_to_read = {
+            names: [name.decode() for name in tf.make_ndarray(names.op.get_attr("value"))] for names in lists
+        }
+
     def restore(self, sess: tf.Session, save_path: str) -> None:
-        super().restore(sess, save_path)
         stored = variables.stored_shapes(save_path)
-        averages = {name.removesuffix(SUFFIX): name for name in stored if name.endswith(SUFFIX)}
-        if averages:
-            variables.load(sess, save_path, averages)
-        else:
+        if not any(name.endswith(SUFFIX) for name in stored):
+            super().restore(sess, save_path)
             log.warning("%s has no moving averages; using its raw weights.", save_path)
+            return
+        # The restore ops are fed other names, so that no raw weight is read only to be overwritten.
+        feeds = {
+            tensor: [name + SUFFIX if name + SUFFIX in stored else name for name in names]
+            for tensor, names in self._names_to_read.items()
+        }
+        sess.run(self.saver_def.restore_op_name, {self.saver_def.filename_tensor_name: save_path, **feeds})

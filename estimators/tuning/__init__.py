@@ -1,5 +1,6 @@
 """The faster ways to run a model, and the switch for them. Importing it imports no TensorFlow."""
 
+import gc
 import importlib
 import os
 
@@ -8,6 +9,8 @@ from estimators.compat import onednn
 from estimators.tuning.choice import chosen
 
 __all__ = ["allow_channels_first", "chosen", "tune", "tune_own_program"]
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def tune(enabled: bool = True, *, xla: bool = False, tiled_convolutions: bool = False) -> None:
@@ -38,6 +41,9 @@ def tune_own_program(enabled: bool = True, *, xla: bool = False) -> None:
     """Is `tune` with the less exact rewrites too, for this project's models, whose goldens check them."""
     tune(enabled, xla=xla, tiled_convolutions=True)
     chosen.is_own_program = enabled
+    if enabled:
+        # A graph is millions of objects that all stay alive. Searching them for garbage only takes time.
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
 def allow_channels_first() -> None:

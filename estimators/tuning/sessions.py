@@ -9,12 +9,13 @@ import tensorflow.compat.v1 as tf
 
 from estimators.compat import onednn
 from estimators.compat.speed import tuned_sessions
-from estimators.tuning import channels_first, kernels, memory, processor, products
+from estimators.tuning import channels_first, huge_pages, kernels, memory, processor, products
 from estimators.tuning.choice import chosen
 from estimators.tuning.editing import Editor
 
 _MOST_CONSTANT_BYTES = 3 << 29  # A GraphDef holds 2 GiB.
 _NEGLIGIBLE_BYTES = 16 << 20
+_NODES_OF_A_LARGE_NETWORK = 5000
 _REWRITTEN = kernels.OP_TYPES | channels_first.OP_TYPES
 
 
@@ -42,7 +43,10 @@ def _plan(
         return config, None
     if chosen.enabled:
         rewrites = config.graph_options.rewrite_options
-        _optimize_sooner(rewrites)
+        is_large_network = chosen.is_own_program and session.graph.version >= _NODES_OF_A_LARGE_NETWORK
+        _optimize_sooner(rewrites, skip=is_large_network and not target)
+        if is_large_network:
+            huge_pages.ask_for_the_pool()
         if onednn.is_switched_on() and not rewrites.remapping:
             rewrites.remapping = rewrites.OFF  # Some of oneDNN's fusions are wrong.
     uses_onednn = chosen.enabled and not chosen.xla and processor.is_x86() and not onednn.is_refused_by_user()
@@ -103,10 +107,14 @@ def _is_taken(node: tf.NodeDef) -> bool:
     return any(name.startswith(("_Xla", "_xla", "_tpu", "_kernel")) for name in node.attr)
 
 
-def _optimize_sooner(options: Any) -> None:
-    """Turns off the parts of Grappler that only take time on a CPU. It runs for each new set of fetches."""
+def _optimize_sooner(options: Any, skip: bool) -> None:
+    """Turns off the parts of Grappler that only take time on a CPU. It runs for each new set of fetches.
+
+    `skip` is for our large networks, whose steps it does not shorten at all.
+    """
     if options.ByteSize():
         return
+    options.disable_meta_optimizer = skip
     options.meta_optimizer_iterations = options.ONE
     options.layout_optimizer = options.OFF
     options.memory_optimization = options.NO_MEM_OPT

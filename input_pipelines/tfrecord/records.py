@@ -35,6 +35,7 @@ def parallelism(reader: ReaderParams, on_tpu: bool) -> int:
     return reader.num_parallel_calls if on_tpu else min(reader.num_parallel_calls, 2 * (os.cpu_count() or 1))
 
 
+@tf.autograph.experimental.do_not_convert  # There is nothing to convert, and looking takes seconds.
 def examples(
     shards: Sequence[Shard],
     parse: Parser,
@@ -77,6 +78,7 @@ def examples(
     return bad_records.without_bad_records(parsed, reader.skip_bad_records)
 
 
+@tf.autograph.experimental.do_not_convert
 def examples_after(shards: Sequence[Shard], parse: Parser, reader: ReaderParams, skipped: int) -> Dataset:
     """Returns endless training examples from the files in turn, starting after so many records."""
     paths = Dataset.from_tensor_slices([(shard.path, shard.compression) for shard in shards]).repeat()
@@ -94,6 +96,7 @@ def cpu_session() -> tf.Session:
     return tf.Session(config=tf.ConfigProto(device_count={"GPU": 0}))
 
 
+@tf.autograph.experimental.do_not_convert
 def check_start(shards: Sequence[Shard], parse: Parser, skip_bad_records: bool) -> None:
     """Reads the first records of the first shards, so that most mistakes show before training."""
     sample = checked_before_training(shards)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import tensorflow.compat.v1 as tf
 
+from estimators.checkpoints import moving_averages
 from estimators.errors import UsageError, first_few
 from params.detection.training import (
     Adam,
@@ -86,7 +87,8 @@ def train_op(
         return step
     # Unlike `estimators.update_moving_averages`, the original keeps its full decay from the first step.
     with tf.control_dependencies([step]):
-        return tf.train.ExponentialMovingAverage(config.optimizer.moving_average_decay).apply(list(variables))
+        averages = tf.train.ExponentialMovingAverage(config.optimizer.moving_average_decay)
+        return moving_averages.apply(averages, list(variables))
 
 
 def _optimizer(config: RmsProp | Momentum | Adam, rate: tf.Tensor) -> tf.train.Optimizer:

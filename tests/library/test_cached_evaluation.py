@@ -2,6 +2,7 @@
 
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow_estimator.python.estimator import util
 
 import estimators
 from estimators import Evaluation, UsageError, checkpoints
@@ -36,6 +37,18 @@ def test_each_checkpoint_is_scored_from_the_start_of_the_input(model_dir, tune, 
     assert [line["input"] for line in lines] == [mean] * 3
     assert {line["global_step"]: line["w"] for line in lines} == pytest.approx(averages)
     assert scalars(f"{model_dir}/eval")["w"] == pytest.approx(averages)
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, False), (True, True)])
+def test_the_autotuner_that_delays_a_restart_is_off_unless_asked_for(monkeypatch, model_dir, given, used):
+    options, seen = tf.data.Options(), []
+    if given:
+        options.autotune.enabled = given
+    parse = util.parse_input_fn_result
+    monkeypatch.setattr(util, "parse_input_fn_result", lambda data: seen.append(data) or parse(data))
+    _, lines = cycles(model_dir, lambda: tiny.eval_input().with_options(options))
+    assert [dataset._options_attr.autotune.enabled for dataset in seen] == [None, used]
+    assert [line["input"] for line in lines] == [1.5] * 3
 
 
 def test_a_hook_or_an_input_that_cannot_restart_gets_a_new_graph(tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as tf2
 from tensorflow.python.training import evaluation
 from tensorflow_estimator.python.estimator import estimator as estimator_lib
 from tensorflow_estimator.python.estimator import util
@@ -56,6 +57,7 @@ class CachedEvaluation:
             with (
                 internals.intercept(self._estimator, "_evaluate_build_graph", build, "speed", _WHY),
                 internals.intercept(self._estimator, "_evaluate_run", run, "speed", _WHY),
+                internals.intercept(self._estimator, "_call_input_fn", _without_autotuning, "speed", _WHY),
             ):
                 yield
         except BaseException:
@@ -77,6 +79,16 @@ class CachedEvaluation:
             and not internals.uses_tpu(estimator)
             and not any(op.type.startswith(_RANDOM) for op in graph_walks.needed_for([update_op]))
         )
+
+
+def _without_autotuning(call_input_fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Restarting an old iterator may wait for the autotuner's thread, which sleeps for up to a minute."""
+    dataset = call_input_fn(*args, **kwargs)
+    if not isinstance(dataset, tf2.data.Dataset) or dataset._options_attr.autotune.enabled is not None:
+        return dataset
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 @dataclasses.dataclass(frozen=True)
