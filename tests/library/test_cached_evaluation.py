@@ -47,7 +47,7 @@ def test_the_autotuner_that_delays_a_restart_is_off_unless_asked_for(monkeypatch
     parse = util.parse_input_fn_result
     monkeypatch.setattr(util, "parse_input_fn_result", lambda data: seen.append(data) or parse(data))
     _, lines = cycles(model_dir, lambda: tiny.eval_input().with_options(options))
-    assert [dataset._options_attr.autotune.enabled for dataset in seen] == [None, used]
+    assert [dataset.options().autotune.enabled for dataset in seen] == [None, used]
     assert [line["input"] for line in lines] == [1.5] * 3
 
 

@@ -23,7 +23,7 @@ SOURCES = {
         import scipy.misc, tensorflow as tf, keras, tensorflow_hub as hub
         from PIL import Image
         from scipy.misc import *
-        scipy.misc.imread, scipy.misc.lena, Image.ANTIALIAS, Image.USE_CFFI_ACCESS, imresize
+        scipy.misc.imread, scipy.misc.lena, Image.ANTIALIAS, Image.coerce_e, imresize
         tf.contrib.tensor_forest.python, keras.layers.Dense, keras.layers.Merge, hub.Module
     """,
     "src/guarded.py": """\
@@ -97,7 +97,7 @@ def test_each_missing_name_is_listed_once_with_its_places(reports):
     assert failing == {
         "tf.contrib.kafka": "src/a.py:2",
         "tf.contrib.tensor_forest": "src/a.py:4, src/a.py:6, src/b.py:5",
-        "PIL.Image.USE_CFFI_ACCESS": "src/b.py:4",
+        "PIL.Image.coerce_e": "src/b.py:4",
         "scipy.misc.lena": "src/b.py:4",
         "tf.contrib.ignite": "src/guarded.py:14",
         "tf.estimator.BoostedTreesClassifier": "src/starred.py:2",

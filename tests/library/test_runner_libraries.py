@@ -32,6 +32,7 @@ def test_numpy_2_is_announced_in_one_line(library_values):
     assert all(np.__version__ in line and '".[legacy]"' in line for line in lines)
 
 
+@pytest.mark.skipif(np.__version__.startswith("1.23."), reason="NumPy refuses it from 1.24 on.")
 def test_numpy_still_refuses_a_ragged_list_from_a_current_library(tmp_path):
     library = "import numpy as np\ndef convert(rows):\n    return np.asarray(rows)"
     write(tmp_path, {"run.py": "import new; new.convert([[1], [2, 3]])", "new.py": library})

@@ -81,10 +81,15 @@ class CachedEvaluation:
         )
 
 
+def _autotune_option(dataset: Any) -> bool | None:
+    """In a graph, `Dataset.options` warns. A TF1 dataset wraps the one that has the options."""
+    return getattr(dataset, "_dataset", dataset)._options_attr.autotune.enabled
+
+
 def _without_autotuning(call_input_fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Restarting an old iterator may wait for the autotuner's thread, which sleeps for up to a minute."""
     dataset = call_input_fn(*args, **kwargs)
-    if not isinstance(dataset, tf2.data.Dataset) or dataset._options_attr.autotune.enabled is not None:
+    if not isinstance(dataset, tf2.data.Dataset) or _autotune_option(dataset) is not None:
         return dataset
     options = tf.data.Options()
     options.autotune.enabled = False

@@ -42,14 +42,14 @@ def _restore_fonts(module: Any) -> None:
     _supply(module.FreeTypeFont, "getsize_multiline", _lines_size)
     _supply(module, "LAYOUT_BASIC", module.Layout.BASIC)
     _supply(module, "LAYOUT_RAQM", module.Layout.RAQM)
-    if hasattr(module, "load_default_imagefont"):  # The bitmap font that was the default.
-        scalable = module.load_default
+    scalable = module.load_default
 
-        @functools.wraps(scalable)
-        def load_default(size: float | None = None) -> Any:
-            return module.load_default_imagefont() if size is None else scalable(size)
+    @functools.wraps(scalable)
+    def load_default(size: float | None = None) -> Any:
+        """Without a size, it gives the bitmap font that was the default."""
+        return module.load_default_imagefont() if size is None else scalable(size)
 
-        _replace(module, "load_default", load_default)
+    _replace(module, "load_default", load_default)
 
 
 def _line_size(
