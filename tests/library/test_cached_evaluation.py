@@ -6,6 +6,7 @@ from tensorflow_estimator.python.estimator import util
 
 import estimators
 from estimators import Evaluation, UsageError, checkpoints
+from estimators.compat.speed import cached_evaluation
 from estimators.hooks import bad_records
 from estimators.loops.evaluation import Evaluator
 from tests.support import tiny_program as tiny
@@ -47,7 +48,7 @@ def test_the_autotuner_that_delays_a_restart_is_off_unless_asked_for(monkeypatch
     parse = util.parse_input_fn_result
     monkeypatch.setattr(util, "parse_input_fn_result", lambda data: seen.append(data) or parse(data))
     _, lines = cycles(model_dir, lambda: tiny.eval_input().with_options(options))
-    assert [dataset.options().autotune.enabled for dataset in seen] == [None, used]
+    assert [cached_evaluation._autotune_option(dataset) for dataset in seen] == [None, used]
     assert [line["input"] for line in lines] == [1.5] * 3
 
 
