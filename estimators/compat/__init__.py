@@ -30,6 +30,7 @@ _REPAIRS = (
     ("tpu.tpu_embedding", "required.tpu_embedding"),
     ("the padding of strided 3-D windows", "required.strided_3d"),
     ("tf.estimator", "required.estimator_api"),
+    ("the errors of TPUEstimator's threads", "required.tpu_errors"),
     ("the warning of warm_start_from", "required.warm_start_warning"),
     ("tf.contrib", "contrib.importer"),
 )

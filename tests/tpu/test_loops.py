@@ -5,6 +5,7 @@ import signal
 
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow_estimator.python.estimator.tpu.error_handling import ErrorRendezvous
 
 import estimators
 from estimators import Device, Evaluation, Interrupted, NonFiniteLossError, Training
@@ -90,3 +91,15 @@ def test_divergence_names_the_weight_and_keeps_the_good_checkpoint(monkeypatch, 
     with pytest.raises(NonFiniteLossError, match=r"w:0 is not finite\. The earlier checkpoints are kept"):
         run(tpu_on_cpu.simulate(monkeypatch), model_dir, 9, diverges_at=6)
     assert checkpoint_steps(model_dir) == [5]
+
+
+def test_a_thread_that_finds_its_session_closed_does_not_hide_the_cause():
+    rendezvous = ErrorRendezvous(num_sources=3)
+    with tf.Graph().as_default(), tf.Session() as session:
+        dequeue = tf.no_op()
+    with rendezvous.catch_errors("outfeed", session):
+        session.run(dequeue)
+    with rendezvous.catch_errors("training_loop"):
+        raise ValueError("The cause.")
+    with pytest.raises(ValueError, match="The cause"):
+        rendezvous.raise_errors()
