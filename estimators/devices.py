@@ -8,13 +8,13 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import psutil
 from absl import flags
 
 from estimators.compat import install
 from estimators.console import log, show_tensorflow_warnings
 from estimators.distributed import accelerators, cluster
 from estimators.errors import UsageError
+from estimators.tuning import host_memory
 
 
 class TpuSize(NamedTuple):
@@ -45,13 +45,7 @@ class Device:
 
     def memory_bytes(self) -> int | None:
         """Returns the memory that a model may use on the CPU; None on an accelerator."""
-        if self.use_tpu or _gpus():
-            return None
-        limits = [psutil.virtual_memory().total]
-        for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-            with contextlib.suppress(OSError, ValueError), open(path) as file:  # A container's limit.
-                limits.append(int(file.read()))
-        return min(limits)
+        return None if self.use_tpu or _gpus() else host_memory.usable_bytes()
 
     def run_config(self, *, tpu_config: Any = None, **settings: Any) -> Any:
         """Returns a `tf.estimator.tpu.RunConfig` for this device, and logs which device that is.

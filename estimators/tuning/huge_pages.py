@@ -14,6 +14,8 @@ import pathlib
 import psutil
 import tensorflow.compat.v1 as tf
 
+from estimators.tuning import host_memory
+
 _POLICY = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _OVERCOMMIT = pathlib.Path("/proc/sys/vm/overcommit_memory")
 _MAPPINGS = pathlib.Path("/proc/self/maps")
@@ -25,14 +27,20 @@ def ask_for_the_pool() -> None:
     """Call it before the model's tensors are allocated. Where it would not help, it does nothing."""
     with contextlib.suppress(OSError, tf.errors.ResourceExhaustedError):
         if _is_useful():
-            # The pool rounds a region up to a power of two, and fills a table of a 32nd of its size.
-            size = min(1 << (psutil.virtual_memory().total // 8).bit_length() - 1, _LARGEST_REGION_BYTES)
+            size = _region_bytes()
             before = _private_regions()
             _grow_pool(size)
             for region in _private_regions() - before:
                 if len(region) >= size:
                     start, length = ctypes.c_void_p(region.start), ctypes.c_size_t(len(region))
                     ctypes.CDLL(None).madvise(start, length, mmap.MADV_HUGEPAGE)
+
+
+def _region_bytes() -> int:
+    """The pool rounds a region up to a power of two, and fills a table of a 32nd of its size."""
+    pool_limit = int(os.environ.get("TF_CPU_BFC_MEM_LIMIT_IN_MB", 1 << 16)) << 20
+    share = min(host_memory.usable_bytes(), pool_limit) // 8
+    return min(1 << share.bit_length() - 1, _LARGEST_REGION_BYTES)
 
 
 def _is_useful() -> bool:
