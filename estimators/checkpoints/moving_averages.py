@@ -7,6 +7,7 @@ import tensorflow.compat.v1 as tf
 from estimators import tuning
 from estimators.checkpoints import variables
 from estimators.compat import internals
+from estimators.compat.required import restored_shapes
 from estimators.console import log
 
 SUFFIX = "/ExponentialMovingAverage"
@@ -23,11 +24,10 @@ def update_moving_averages(train_op: tf.Operation, decay: float) -> tf.Operation
 
 
 def apply(averages: tf.train.ExponentialMovingAverage, weights: list[tf.Variable]) -> tf.Operation:
-    """Each average's initial value is a `cond`. As TF2's, that is two functions, and they take seconds."""
-    is_quick = tuning.chosen.enabled and not (
-        tf.get_default_graph().building_function or tf.distribute.has_strategy()
-    )
-    with internals.tf1_control_flow() if is_quick else contextlib.nullcontext():
+    """Each average's initial value is a `cond`. TF2's takes seconds to build, and fails on a RefVariable."""
+    prefers_tf1 = tuning.chosen.enabled or not all(hasattr(weight, "handle") for weight in weights)
+    needs_tf2 = tf.get_default_graph().building_function or tf.distribute.has_strategy()
+    with internals.tf1_control_flow() if prefers_tf1 and not needs_tf2 else contextlib.nullcontext():
         return averages.apply(weights)
 
 
@@ -59,6 +59,7 @@ class _AveragesSaver(tf.train.Saver):
             super().restore(sess, save_path)
             log.warning("%s has no moving averages; using its raw weights.", save_path)
             return
+        restored_shapes.check(self, stored, save_path)
         # The restore ops are fed other names, so that no raw weight is read only to be overwritten.
         feeds = {
             tensor: [name + SUFFIX if name + SUFFIX in stored else name for name in names]

@@ -24,6 +24,7 @@ _REPAIRS = (
     ("slim's batch norm", "required.slim_batch_norm"),
     ("the moved names of tensorflow.python", "required.moved_names"),
     ("initialized_value of resource variables", "required.resource_variables"),
+    ("the shapes that Saver restores", "required.restored_shapes"),
     ("the threads of slim's training loop", "required.supervisor_threads"),
     ("distribute.estimator_training", "required.estimator_training"),
     ("tpu.session_support", "required.session_support"),

@@ -48,7 +48,7 @@ def examples(
 ) -> Dataset:
     """Returns parsed examples: shuffled and endless for training, else each one once and in order.
 
-    In a cluster, each worker trains on its own part.
+    In a cluster, each worker trains on its own part. `parse` is traced without AutoGraph, as in TF1.
     `epochs` sets another number of passes, where 0 is endless. `every_nth` thins the records before parsing.
     """
     workers, worker = cluster.share_of_data() if is_training else (1, 0)

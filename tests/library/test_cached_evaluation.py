@@ -47,7 +47,9 @@ def test_the_autotuner_that_delays_a_restart_is_off_unless_asked_for(monkeypatch
         options.autotune.enabled = given
     parse = util.parse_input_fn_result
     monkeypatch.setattr(util, "parse_input_fn_result", lambda data: seen.append(data) or parse(data))
-    _, lines = cycles(model_dir, lambda: tiny.eval_input().with_options(options))
+    _, lines = cycles(
+        model_dir, lambda: tiny.eval_input().apply(lambda data: data.with_options(options)).take(-1)
+    )
     assert [cached_evaluation._autotune_option(dataset) for dataset in seen] == [None, used]
     assert [line["input"] for line in lines] == [1.5] * 3
 

@@ -3,6 +3,7 @@
 import pathlib
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import tensorflow.compat.v1 as tf
 
 import estimators
 from estimators.checkpoints.moving_averages import SUFFIX
-from estimators.tuning import huge_pages, sessions
+from estimators.tuning import host_memory, huge_pages, sessions
 from tests.library.test_tuned_sessions import IMAGES, build_training
 from tests.support import processes
 from tests.support.model_dirs import write_checkpoint
@@ -45,6 +46,41 @@ def test_a_weight_that_has_an_average_is_not_read(tmp_path):
         fetches = [tf.convert_to_tensor(averaged), tf.get_variable("raw", [])]
         estimators.moving_average_scaffold().saver.restore(session, path)
         assert [value.tolist() for value in session.run(fetches)] == [[1, 2, 3, 4], 5]
+
+
+def test_averages_of_another_shape_are_refused(tmp_path):
+    path = write_checkpoint(
+        tmp_path / "model.ckpt", dict.fromkeys(["w", f"w{SUFFIX}"], np.float32([1, 2, 3]))
+    )
+    with tf.Session(graph=tf.Graph()) as session:
+        tf.get_variable("w", [5])
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"w has shape \[3\] there and \[5\] here"):
+            estimators.moving_average_scaffold().saver.restore(session, path)
+
+
+@pytest.mark.parametrize("is_tuned", [True, False])
+def test_a_reference_variable_gets_an_average(is_tuned):
+    estimators.tune(is_tuned)
+    with tf.Session(graph=tf.Graph()) as session:
+        weight = tf.get_variable("w", initializer=2.0, use_resource=False)
+        update = estimators.update_moving_averages(weight.assign(4.0), 0.75)
+        session.run(tf.global_variables_initializer())
+        session.run(update)
+        assert session.run(f"w{SUFFIX}:0") == 2.5
+
+
+@pytest.mark.parametrize(
+    ("container", "pool_megabytes", "expected"),
+    [("max", 1 << 24, 16 << 30), (3 << 30, 1 << 24, 256 << 20), ("max", 1024, 128 << 20)],
+)
+def test_the_region_is_at_most_an_eighth_of_any_limit(
+    monkeypatch, tmp_path, container, pool_megabytes, expected
+):
+    (tmp_path / "memory.max").write_text(f"{container}\n")
+    monkeypatch.setattr(host_memory, "_CONTAINER_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr("psutil.virtual_memory", lambda: types.SimpleNamespace(total=256 << 30))
+    monkeypatch.setenv("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(pool_megabytes))
+    assert huge_pages._region_bytes() == expected
 
 
 HUGE_PAGES = """

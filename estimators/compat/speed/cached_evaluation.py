@@ -83,7 +83,11 @@ class CachedEvaluation:
 
 def _autotune_option(dataset: Any) -> bool | None:
     """In a graph, `Dataset.options` warns. A TF1 dataset wraps the one that has the options."""
-    return getattr(dataset, "_dataset", dataset)._options_attr.autotune.enabled
+    if (enabled := dataset._options_attr.autotune.enabled) is not None:
+        return enabled
+    wrapped = getattr(dataset, "_dataset", None)
+    sources = [wrapped] if isinstance(wrapped, tf2.data.Dataset) else dataset._inputs()
+    return next((option for option in map(_autotune_option, sources) if option is not None), None)
 
 
 def _without_autotuning(call_input_fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
