@@ -146,6 +146,17 @@ def test_a_frozen_graph_gives_its_weights_back(exported, trained, config_path, t
     np.testing.assert_array_equal(before[name], expected)
 
 
+@pytest.mark.slow
+def test_a_frozen_graph_exports_again_without_the_layers_that_freezing_dropped(tmp_path):
+    first, second, pixels = tmp_path / "first", tmp_path / "second", families.picture()
+    with tiny.short_trunk(with_unused_layer=True):
+        export(families.write_run(tmp_path / "run", "ssd_mobilenet_v1"), first)
+        export(first / FROZEN, second)
+    assert any("/Unused/" in name for name, _ in tf.train.list_variables(str(first)))
+    assert not any("/Unused/" in node.name for node in runtimes.read_graph(first / FROZEN).node)
+    np.testing.assert_equal(in_tensorflow(second, pixels), in_tensorflow(first, pixels))
+
+
 def test_another_pb_file_is_not_taken_for_a_frozen_graph(exported, config_path, tmp_path):
     with pytest.raises(UsageError, match=r"saved_model.pb is not a frozen graph"):
         export(exported / "saved_model/saved_model.pb", tmp_path, f"--pipeline_config_path={config_path}")

@@ -75,11 +75,13 @@ def configs(config_path, override="", **edits):
 
 
 @contextlib.contextmanager
-def short_trunk():
+def short_trunk(with_unused_layer=False):
     """Puts two layers in place of MobileNet v1's 27, whose graph takes seconds to build."""
 
     def build(images, config):
         fine = conv(images, 8, 5, stride=8, scope="Conv2d_0")
+        if with_unused_layer:
+            conv(fine, 8, 1, scope="Unused")
         return {
             "Conv2d_11_pointwise": fine,
             "Conv2d_13_pointwise": conv(fine, 8, 3, stride=2, scope="Conv2d_1"),

@@ -14,7 +14,7 @@ from estimators import Interrupted, NonFiniteLossError, UsageError
 from estimators.hooks.progress import Progress
 from input_pipelines.detection import checking
 from input_pipelines.tfrecord import records
-from tests.detection import tiny
+from tests.detection import tiny, tiny_rcnn
 from tests.l2tl import commands
 from tests.support import short_inception, tpu_on_cpu
 from tests.support.images import record, write_shard
@@ -31,6 +31,7 @@ class Program:
     training_shard: pathlib.Path
     summary: str
     diverging: tuple[str, ...]
+    depend_on_batch_size: tuple[str, ...] = ()  # Of the metrics. A TPU's evaluation has a larger batch.
 
 
 @pytest.fixture
@@ -77,6 +78,18 @@ def detection(config_path, tmp_path, model_dir):
 
 
 @pytest.fixture
+def mask_rcnn(detection, tmp_path):
+    tiny_rcnn.write_project(tmp_path / "data")
+    override = tiny_rcnn.STATIC + tiny_rcnn.MASK_MODEL + tiny_rcnn.MASK_READERS
+    with tiny_rcnn.short_backbone():
+        yield dataclasses.replace(
+            detection,
+            run=lambda *more: detection.run(f"--config_override={override}", *more),
+            depend_on_batch_size=("Loss/BoxClassifierLoss/mask_loss", "Loss/total_loss", "loss"),
+        )
+
+
+@pytest.fixture
 def program(request):
     return request.getfixturevalue(request.param)
 
@@ -89,6 +102,7 @@ def program(request):
         ("inception", 8, 2, signal.SIGTERM),
         ("l2tl", 8, 2, signal.SIGINT),
         ("detection", 4, 2, signal.SIGTERM),
+        ("mask_rcnn", 4, 1, signal.SIGINT),
     ],
     indirect=["program"],
 )
@@ -110,6 +124,8 @@ def test_it_stops_resumes_and_scores_as_the_cpu_does(program, cores, hosts, numb
     program.run("--mode=eval", "--run_once")
     on_tpu, on_cpu = eval_lines(model_dir)
     assert on_tpu.pop("name", None) == on_cpu.pop("name", None)
+    for key in program.depend_on_batch_size:
+        del on_tpu[key], on_cpu[key]
     assert on_tpu == pytest.approx(on_cpu, rel=1e-4)
 
 
