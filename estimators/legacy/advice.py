@@ -63,6 +63,11 @@ def about(errors: Sequence[BaseException], refused_imports: Sequence[str]) -> It
             "If tf1-run 0.1.0 or TensorFlow 2 saved this checkpoint from Keras layers, its variables have "
             "other names than in TF1. Run the program with tf1-run --current_keras."
         )
+    if "generator raised StopIteration" in text:
+        yield (
+            "Up to Python 3.6, a StopIteration ended a generator. If this one is in an installed package, "
+            "name the package in --tf1_packages. Otherwise, catch the StopIteration in it and return."
+        )
     if _PYTHON_2_ERROR.search(text):
         yield PYTHON_2
     for refusal in refused_imports:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from estimators.legacy.options import Options
 
 _TENSORFLOW_ITSELF = {"keras", "tensorboard", "tensorflow", "tensorflow_estimator", "tf_keras", "tf_slim"}
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # Installed libraries that are built on TF2, or work with either and are safer on the real thing.
 _TF2_LIBRARIES = re.compile(r"(tensorflow|tensorboard)_.+|tensorboardX|tf_agents|tf2onnx|horovod")
 _PYTHONS_WITH_TF1 = ("2.7.18", "3.5.10", "3.6.15", "3.7.17")
@@ -39,6 +41,16 @@ def gets_tf1(importer: Mapping[str, Any], options: Options) -> bool:
     if own_packages.is_ours(importer) or package in _TENSORFLOW_ITSELF:  # Wherever it is installed.
         return False
     return _is_users_own(importer) or _is_from_tf1_times(package)
+
+
+def may_rewrite(name: str, file: str) -> bool:
+    """Says whether a module is the user's own TF1 code, or in a package that they have named as such."""
+    if _options is None:
+        return False
+    is_library = _INSTALLED.search(file) or file.startswith(_STANDARD_LIBRARY)
+    if is_library and name.partition(".")[0] not in _options.tf1_packages:
+        return False
+    return gets_tf1({"__name__": name, "__file__": file}, _options)
 
 
 def _is_users_own(importer: Mapping[str, Any]) -> bool:

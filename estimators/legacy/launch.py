@@ -9,6 +9,8 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
+from estimators.legacy.libraries import old_generators
+
 _runner_main = sys.modules["__main__"]  # Keeps its globals alive once the program has taken its place.
 
 
@@ -24,7 +26,7 @@ def run_script(path: str, arguments: Sequence[str]) -> None:
     vars(main).update(
         __file__=file, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", file)
     )
-    exec(compile(text, file, "exec", dont_inherit=True), vars(main))
+    exec(old_generators.compile_script(text, file), vars(main))
 
 
 def run_module(name: str, arguments: Sequence[str]) -> None:

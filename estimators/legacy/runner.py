@@ -6,7 +6,7 @@ import importlib
 from estimators.compat import patches
 from estimators.legacy import audience, import_hooks, table
 from estimators.legacy.imports import Importer
-from estimators.legacy.libraries import old_protos, standard_calls, standard_library
+from estimators.legacy.libraries import old_generators, old_protos, standard_calls, standard_library
 from estimators.legacy.options import Options
 
 _WHY = "`import tensorflow` must give TF1 to the program, and TF2 to the libraries that it uses."
@@ -31,6 +31,7 @@ def start(options: Options) -> None:
     standard_library.apply()
     standard_calls.apply()
     old_protos.apply()
+    old_generators.apply()
     import_hooks.supply_if_missing({**table.IF_MISSING, **options.stand_ins})
     for name, patch_module in table.AFTER_IMPORT.items():
         import_hooks.apply_after_import(name, patch_module)
