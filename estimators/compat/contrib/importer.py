@@ -14,7 +14,16 @@ from tensorflow.python.autograph.core import config as autograph_config
 
 from estimators.compat import patches
 from estimators.compat.contrib.advice import ADVICE
-from estimators.compat.contrib.table import ASSEMBLED, EVERYTHING, MOVED, NOT_SUPPLIED, WRITTEN_HERE, Source
+from estimators.compat.contrib.table import (
+    ASSEMBLED,
+    EVERYTHING,
+    KERAS_SOURCE,
+    MOVED,
+    NOT_SUPPLIED,
+    WRITTEN_HERE,
+    Source,
+)
+from estimators.compat.keras_legacy import tf_keras_source
 from estimators.errors import did_you_mean
 
 _ROOT = "tensorflow."
@@ -62,6 +71,8 @@ def _load(source: Source) -> Any:
     if source.path.startswith("tensorflow.compat.v1."):  # Parts of it, such as `keras`, are only attributes.
         attributes = source.path.split(".")[3:]
         return functools.reduce(getattr, attributes, importlib.import_module("tensorflow.compat.v1"))
+    if source.path.startswith(KERAS_SOURCE):
+        return tf_keras_source.module(source.path.removeprefix(KERAS_SOURCE))
     return importlib.import_module(source.path)
 
 
@@ -89,7 +100,8 @@ class _AssembledModule(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         value = self._member(name)
-        if value is None and name in _children(self._key):
+        is_replaced = isinstance(value, ModuleType) and f"{self._key}.{name}" in ASSEMBLED
+        if is_replaced or (value is None and name in _children(self._key)):
             value = importlib.import_module(f"{self.__name__}.{name}")
         if value is None:
             raise AttributeError(_not_supplied(f"{self._key}.{name}", self._listed_names()))

@@ -13,6 +13,7 @@ NOT_SUPPLIED = "is not supplied by tf1-estimators"
 _V1 = "tensorflow.compat.v1"
 _PYTHON = "tensorflow.python"
 _ESTIMATOR = "tensorflow_estimator.python.estimator"
+KERAS_SOURCE = "tf_keras.src."  # Stands for `keras.src` on TensorFlow 2.15.
 EVERYTHING = "*"
 
 
@@ -125,6 +126,18 @@ PUBLIC: Mapping[str, tuple[Source, ...]] = {
         _ours("matching", "bipartite_match"),
     ),
     "contrib.keras": _all_of(f"{_V1}.keras"),
+    "contrib.keras.metrics": (
+        *_all_of(f"{_V1}.keras.metrics"),
+        Source(f"{_V1}.keras.metrics", "cosine_similarity=cosine_proximity"),
+    ),
+    "contrib.keras.optimizers": (
+        Source(f"{_V1}.keras.optimizers", "deserialize get serialize"),
+        # Not the classes of `tf.keras`, whose default rates differ: Adadelta's is 1,000 times smaller.
+        Source(
+            f"{KERAS_SOURCE}optimizers.optimizer_v1",
+            "Adadelta Adagrad Adam Adamax Nadam Optimizer RMSprop SGD",
+        ),
+    ),
     "contrib.layers": (
         *_all_of("tf_slim.layers"),
         Source(f"{_V1}.nn", "safe_embedding_lookup_sparse"),
@@ -317,18 +330,27 @@ _FILES = {
     "crf": "python.ops.crf",
     "cudnn_rnn": "python.layers python.layers.cudnn_rnn python.ops.cudnn_rnn_ops",
     "data": "python.ops.batching python.ops.error_ops python.ops.grouping python.ops.interleave_ops "
-    "python.ops.prefetching_ops python.ops.readers python.ops.shuffle_ops",
+    "python.ops.prefetching_ops python.ops.readers python.ops.shuffle_ops python.ops.counter "
+    "python.ops.enumerate_ops python.ops.get_single_element python.ops.iterator_ops python.ops.parsing_ops "
+    "python.ops.random_ops python.ops.resampling python.ops.scan_ops python.ops.sliding python.ops.unique "
+    "python.ops.writers",
+    "distribute": "python.collective_all_reduce_strategy python.mirrored_strategy "
+    "python.parameter_server_strategy",
+    "distributions": "python.ops.independent python.ops.mvn_diag python.ops.sample_stats",
     "framework": "python.ops python.ops.arg_scope python.ops.variables python.framework.checkpoint_utils "
     "python.framework.tensor_util",
     "image": "python.ops.dense_image_warp python.ops.image_ops python.ops.interpolate_spline "
     "python.ops.sparse_image_warp",
+    "layers": "python.ops.bucketization_op",
     "learn": "python.learn python.learn.estimators.model_fn python.learn.estimators.run_config "
     "python.learn.experiment python.learn.export_strategy utils.saved_model_export_utils",
     "learn.preprocessing": "categorical_vocabulary text",
     "legacy_seq2seq": "python.ops.seq2seq",
     "lookup": "lookup_ops",
     "losses": "python.losses.loss_ops",
-    "metrics": "python.ops.metric_ops",
+    "memory_stats": "python.ops.memory_stats_ops",
+    "metrics": "python.metrics.classification python.ops.confusion_matrix_ops python.ops.histogram_ops "
+    "python.ops.metric_ops",
     "opt": "python.training.adamax python.training.external_optimizer python.training.lars_optimizer "
     "python.training.lazy_adam_optimizer python.training.nadam_optimizer "
     "python.training.moving_average_optimizer python.training.weight_decay_optimizers",
@@ -337,10 +359,11 @@ _FILES = {
     "rnn": "python.ops.core_rnn_cell python.ops.fused_rnn_cell python.ops.gru_ops python.ops.lstm_ops "
     "python.ops.rnn python.ops.rnn_cell",
     "seq2seq": "python.ops.attention_wrapper python.ops.basic_decoder python.ops.beam_search_decoder "
-    "python.ops.beam_search_ops python.ops.decoder python.ops.helper python.ops.loss",
+    "python.ops.beam_search_ops python.ops.decoder python.ops.helper python.ops.loss "
+    "ops.gen_beam_search_ops",
     "summary": "summary",
     "training": "python.training.bucket_ops python.training.evaluation python.training.hparam "
-    "python.training.training",
+    "python.training.device_setter python.training.training",
 }
 
 # What those files have besides: the internals that programs import, to subclass or to copy a class.
@@ -394,6 +417,7 @@ ASSEMBLED: Mapping[str, tuple[Source, ...]] = {
 # Modules that live on elsewhere, with everything below them. The first match applies.
 MOVED: Mapping[str, str] = {
     "contrib.framework.python.ops.audio_ops": f"{_PYTHON}.ops.gen_audio_ops",
+    "contrib.keras.api.keras": "tensorflow.contrib.keras",
     "contrib.layers.python.layers": "tf_slim.layers",
     "contrib.quantize.python.graph_matcher": f"{WRITTEN_HERE}.quantize.graph_matcher",
     "contrib.slim.nets": "tf_slim.nets",

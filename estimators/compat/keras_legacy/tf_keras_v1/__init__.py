@@ -2,7 +2,7 @@
 
 import warnings
 
-from estimators.compat.keras_legacy.tf_keras_v1 import arguments, layers, losses, removed
+from estimators.compat.keras_legacy.tf_keras_v1 import arguments, layers, losses, optimizers, removed
 
 # Advice for TF2 code, about what is the usual way in TF1.
 _NOTICES = (
@@ -15,5 +15,5 @@ _NOTICES = (
 def apply() -> None:
     for notice in _NOTICES:
         warnings.filterwarnings("ignore", notice)
-    for part in (arguments, layers, losses, removed):
+    for part in (arguments, layers, losses, optimizers, removed):
         part.apply()
