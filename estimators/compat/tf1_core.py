@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python import pywrap_tensorflow
+from tensorflow.python.data.ops import map_op
 from tensorflow.python.framework import ops, random_seed
 from tensorflow.python.ops import random_ops, resource_variable_ops, rnn_cell, rnn_cell_impl
 
@@ -30,6 +31,7 @@ def apply() -> None:
     _accept_whole_numbers_as_dimensions()
     _use_one_set_of_layers()
     _seed_by_op_count()
+    _accept_int32_parallelism()
     for root in _v1_roots():
         patches.supply(root, "pywrap_tensorflow", pywrap_tensorflow, group="runner")
         patches.supply(root, "examples", importlib.import_module("tensorflow.examples"), group="runner")
@@ -128,3 +130,19 @@ def _seed_by_op_count() -> None:
     for root in _v1_roots():
         _replace(root, "random_uniform", uniform_with_bounds, reason=why)
         _replace(root.random, "uniform", uniform_with_bounds, reason=why)
+
+
+def _accept_int32_parallelism() -> None:
+    """A tensor for `num_parallel_calls` of `Dataset.map` had to be int32, and now has to be int64."""
+    why = "`Dataset.map` took an int32 tensor as `num_parallel_calls`."
+    original = map_op._ParallelMapDataset.__init__
+
+    @functools.wraps(original)
+    def init(
+        self: Any, input_dataset: Any, map_func: Any, num_parallel_calls: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        if tf.is_tensor(num_parallel_calls) and num_parallel_calls.dtype.base_dtype == tf.int32:
+            num_parallel_calls = tf.cast(num_parallel_calls, tf.int64)
+        original(self, input_dataset, map_func, num_parallel_calls, *args, **kwargs)
+
+    _replace(map_op._ParallelMapDataset, "__init__", init, reason=why)

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from importlib import import_module
 
 import numpy as np
 import tensorflow as tf
@@ -95,3 +96,31 @@ def graph_transforms():
     graph = TransformGraph(tf.get_default_graph().as_graph_def(), ["x"], ["y"], steps)
     (result,) = tf.import_graph_def(graph, {"x": tf.constant(5.0)}, ["y:0"])
     return [sorted(node.op for node in graph.node), run(result)]
+
+
+@case
+def map_with_a_tensor_of_threads():
+    numbers, threads = tf.data.Dataset.range(3), tf.constant(2, tf.int32)
+    datasets = [
+        numbers.map(tf.square, threads),
+        numbers.map(tf.negative, num_parallel_calls=threads),
+        numbers.map_with_legacy_function(tf.square, threads),
+    ]
+    return run([dataset.batch(9).make_one_shot_iterator().get_next() for dataset in datasets])
+
+
+@case
+def files_behind_public_names():
+    paths = """
+        data.python.ops.sliding.sliding_window_batch data.python.ops.unique.unique
+        data.python.ops.counter.Counter distribute.python.mirrored_strategy.MirroredStrategy
+        distributions.python.ops.mvn_diag.MultivariateNormalDiag
+        memory_stats.python.ops.memory_stats_ops.BytesInUse metrics.python.metrics.classification.f1_score
+        seq2seq.ops.gen_beam_search_ops.gather_tree training.python.training.device_setter.byte_size_load_fn
+    """
+    results = []
+    for path in paths.split():
+        file, _, name = path.rpartition(".")
+        public = getattr(contrib, path.partition(".")[0])
+        results.append(getattr(import_module("tensorflow.contrib." + file), name) is getattr(public, name))
+    return results
