@@ -1,10 +1,18 @@
 """Rewrites that change no value, and lower the peak of memory in training."""
 
 import collections
+from operator import attrgetter
 
 import tensorflow.compat.v1 as tf
 
 _LEAST_VALUES_WORTH_A_COPY = 16_384
+_LEAST_VALUES_WORTH_RECOMPUTING = 300_000
+_REPEATED_NORM = "FusedBatchNormV3"
+
+
+def original_name(node: tf.NodeDef) -> str:
+    """Returns the name of the program's op that a node stands for. A repeated batch norm has its first's."""
+    return node.name.removesuffix(f"/tuned_{_REPEATED_NORM}")
 
 
 def rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
@@ -17,6 +25,8 @@ def rewrite(graph_def: tf.GraphDef, graph: tf.Graph) -> None:
             _delay_weight_decay(node, nodes)
         elif node.op == "ReluGrad" and is_training_loop:
             _read_from_concatenation(node, nodes)
+        elif node.op == "Relu" and is_training_loop:
+            _recompute_for_gradients(node, nodes, graph)
         elif node.op == "AssignVariableOp" and node.name == f"{node.input[0]}/Assign":
             _unshare_initial_value(node, nodes, graph)
 
@@ -67,6 +77,25 @@ def _read_from_concatenation(gradient: tf.NodeDef, nodes: _Nodes) -> None:
     if begin[0].endswith(f"/{users[0].name}_grad/ConcatOffset") and int(begin[2] or 0) == position:
         inputs = [users[0].name, *part.input[1:], f"^{part.name}"]
         gradient.input[1] = nodes.add(gradient, "Slice", inputs, T=part.attr["T"], Index=part.attr["Index"])
+
+
+def _recompute_for_gradients(relu: tf.NodeDef, nodes: _Nodes, graph: tf.Graph) -> None:
+    """Activations between a batch norm and a convolution need not be kept, since the batch norm's input is.
+
+    The same kernels compute them again, when the gradient reaches the convolution.
+    """
+    norm = nodes.find(relu.input[0], _REPEATED_NORM, past_identities=True)
+    users = sorted((user for user in nodes.users[relu.name] if "Shape" not in user.op), key=attrgetter("op"))
+    if not norm or [user.op for user in users] != ["Conv2D", "Conv2DBackpropFilter", "ReluGrad"]:
+        return
+    _, kernel_gradient, relu_gradient = users
+    arriving = kernel_gradient.input[2]
+    input_gradient = nodes.find(relu_gradient.input[0], "Conv2DBackpropInput", past_identities=True)
+    size = graph.get_operation_by_name(relu.name).outputs[0].shape.num_elements() or 0
+    # Both gradients wait for `arriving` anyway, so this makes no cycle.
+    if input_gradient and input_gradient.input[2] == arriving and size >= _LEAST_VALUES_WORTH_RECOMPUTING:
+        normalized = nodes.add(norm, norm.op, [*norm.input, f"^{arriving.partition(':')[0]}"], **norm.attr)
+        kernel_gradient.input[0] = relu_gradient.input[1] = nodes.add(relu, "Relu", [normalized], **relu.attr)
 
 
 def _unshare_initial_value(assign: tf.NodeDef, nodes: _Nodes, graph: tf.Graph) -> None:

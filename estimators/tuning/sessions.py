@@ -70,14 +70,14 @@ def _is_worth_copying(graph: tf.Graph) -> bool:
 
 def _rewrite(uses_onednn: bool, graph_def: tf.GraphDef, graph: tf.Graph) -> None:
     """Replaces nodes by others of the same name and value. `graph` has the nodes' shapes."""
-    nodes = [node for node in graph_def.node if node.op in _REWRITTEN]
     if chosen.is_own_program:
         memory.rewrite(graph_def, graph)
+    nodes = [node for node in graph_def.node if node.op in _REWRITTEN]
     functions: dict[str, Any] = {}
     for node in nodes:
         if _is_taken(node):
             continue
-        op = graph.get_operation_by_name(node.name)
+        op = graph.get_operation_by_name(memory.original_name(node))
         editor = Editor(graph_def, node, op)
         if channels_first.is_unsupported(node):
             editor.node = channels_first.transpose_around(editor)

@@ -8,11 +8,12 @@ import types
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+import tf_slim as slim
 
 import estimators
 from estimators.checkpoints.moving_averages import SUFFIX
-from estimators.tuning import host_memory, huge_pages, sessions
-from tests.library.test_tuned_sessions import IMAGES, build_training
+from estimators.tuning import host_memory, huge_pages, memory, sessions
+from tests.library.test_tuned_sessions import IMAGES, build_training, traced
 from tests.support import processes
 from tests.support.model_dirs import write_checkpoint
 
@@ -36,6 +37,34 @@ def test_without_grappler_training_gives_the_weights_and_averages_of_plain_tenso
     assert values.keys() == expected.keys()
     for name, value in expected.items():
         np.testing.assert_allclose(values[name], value, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize(("layout", "is_training"), [("NHWC", True), ("NCHW", True), ("NHWC", False)])
+def test_recomputed_activations_change_no_bit(monkeypatch, layout, is_training):
+    def train(least_values):
+        monkeypatch.setattr(memory, "_LEAST_VALUES_WORTH_RECOMPUTING", least_values)
+        with tf.Session(graph=tf.Graph()) as session:
+            net = tf.constant(IMAGES if layout == "NHWC" else IMAGES.transpose(0, 3, 1, 2))
+            for seed in range(3):
+                initializer = tf.glorot_normal_initializer(seed)
+                net = slim.conv2d(
+                    net, 64, 3, data_format=layout, activation_fn=None, weights_initializer=initializer
+                )
+                net = tf.nn.relu(
+                    slim.batch_norm(net, 0.9, scale=True, is_training=is_training, data_format=layout)
+                )
+            train_op = tf.train.GradientDescentOptimizer(0.5).minimize(tf.reduce_mean(net**2))
+            step = tf.group(train_op, tf.get_collection(tf.GraphKeys.UPDATE_OPS))
+            initializer = tf.global_variables_initializer()
+            session.graph.finalize()
+            session.run(initializer)
+            nodes = [traced(session, step)[1] for _ in range(3)][-1]
+            return session.run(tf.global_variables()), sum(name.endswith("/tuned_Relu") for name in nodes)
+
+    monkeypatch.setattr(sessions, "_NODES_OF_A_LARGE_NETWORK", 50)
+    (found, recomputed), (expected, none) = train(1), train(10**9)
+    assert (recomputed, none) == (2, 0)
+    np.testing.assert_equal(found, expected)
 
 
 def test_a_weight_that_has_an_average_is_not_read(tmp_path):
