@@ -29,6 +29,8 @@ _LEAST_POSITIONS_IN_3D = 64  # That repay the reordering of a kernel.
 _LEAST_MATRIX_VALUES = 4096
 _LONGEST_KERNEL = 11  # Beyond it, as in a text CNN, oneDNN's gradients are up to 100 times slower.
 _VECTOR_LENGTH = 8
+_LARGEST_TINY_SIDE = 3
+_LEAST_DEEP_CHANNELS = 256
 
 
 def choose(editor: Editor, op: tf.Operation) -> None:
@@ -128,6 +130,18 @@ def _least_input(window: Window) -> list[int]:
             batch = max(2 * batch - 1, math.ceil(_LEAST_POSITIONS / positions))
     if window.family == "Conv2D" and processor.lacks_avx512():
         batch = max(batch, 2)
+    if _is_deep_input_gradient_on_tiny_images(window):
+        return [batch, 1, 1, 1]
     *taps, width = window.taps
     two_columns = window.strides[-1] + (1 if window.padding == "SAME" else width)
     return [batch, *taps, max(width, two_columns), 1]
+
+
+def _is_deep_input_gradient_on_tiny_images(window: Window) -> bool:
+    """As in VGG's last layers on CIFAR, where TensorFlow's own kernel takes up to 40 times as long."""
+    return (
+        (window.family, window.role, window.padding) == ("Conv2D", "input_gradient", "SAME")
+        and max(window.strides) == 1
+        and all(side and side <= _LARGEST_TINY_SIDE for side in (*window.images[1:-1], *window.taps))
+        and min(window.input_depth, window.output_depth) >= _LEAST_DEEP_CHANNELS
+    )

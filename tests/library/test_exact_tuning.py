@@ -81,3 +81,23 @@ def test_onednn_gets_the_shapes_that_suit_it_and_no_others(monkeypatch):
     assert "Conv2DBackpropFilter" not in kernels_that_ran([8, 64, 64, 3], [1, 1, 3, 256], stride=2)
     monkeypatch.setattr(processor, "lacks_avx512", lambda: True)
     assert "Conv2D" not in kernels_that_ran([1, 32, 32, 32], [3, 3, 32, 32])
+
+
+@needs_onednn
+@pytest.mark.parametrize(("side", "taps"), [(1, (1, 3)), (1, (3, 3)), (2, (3, 1)), (2, (3, 3))])
+def test_a_deep_input_gradient_on_tiny_images_is_exact_on_onednn(side, taps):
+    images, kernel = [32, side, side, 256], [*taps, 256, 264]
+    assert "Conv2DBackpropInput" in kernels_that_ran(images, kernel)
+    assert not kernels_that_ran([0, *images[1:]], kernel)
+
+    random = np.random.default_rng(0)
+    weights, arriving = (random.integers(-3, 4, shape).astype("f") for shape in (kernel, [*images[:3], 264]))
+    top, left = taps[0] // 2, taps[1] // 2
+    padded = np.zeros([32, side + 2 * top, side + 2 * left, 256])
+    for row, column in np.ndindex(taps):
+        padded[:, row : row + side, column : column + side] += arriving @ weights[row, column].T
+    with tf.Session(graph=tf.Graph()) as session:
+        fed = tf.placeholder(tf.float32, arriving.shape)
+        gradient = tf.nn.conv2d_backprop_input(images, weights, fed, [1, 1, 1, 1], "SAME")
+        result = session.run(gradient, {fed: arriving})
+    np.testing.assert_array_equal(result, padded[:, top : top + side, left : left + side])
