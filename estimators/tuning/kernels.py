@@ -112,8 +112,8 @@ def _suits(window: Window) -> bool:
 def _least_input(window: Window) -> list[int]:
     """Returns the smallest shape for oneDNN.
 
-    It gives an empty batch the wrong shape. It is very slow on an input that is smaller than the kernel, or
-    whose output is one column, and without AVX-512 on a batch of one.
+    It gives an empty batch the wrong shape. It can be very slow on an input that is smaller than the kernel,
+    or whose output is one column, and without AVX-512 on a batch of one.
     """
     batch = 1
     if None not in (sides := window.output_shape(window.images)[1:-1]) and least_multiplications:
