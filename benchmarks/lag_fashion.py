@@ -5,7 +5,6 @@
 It uses the sample that comes with the package: 3,400 training and 600 test images.
 """
 
-import importlib.resources
 import pathlib
 import sys
 import time
@@ -38,7 +37,7 @@ def write_images(folder: pathlib.Path) -> None:
 
     from input_pipelines.images import idx_files
 
-    sample = importlib.resources.files("input_pipelines") / "fashion_mnist_sample"
+    sample = idx_files.FASHION_MNIST_SAMPLE
     for split, stem in (("train", "train"), ("test", "t10k")):
         (folder / split).mkdir(parents=True, exist_ok=True)
         for number, pixels in enumerate(idx_files.read_array(str(sample / f"{stem}-images-idx3-ubyte.gz"))):

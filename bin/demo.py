@@ -5,7 +5,6 @@
 It makes records, trains, evaluates, exports, predicts from the export, and draws the predictions.
 """
 
-import importlib.resources
 import os
 import shlex
 from collections.abc import Sequence
@@ -29,9 +28,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     device_flags.load_tensorflow(settings)
     from bin.programs.inception import prediction_sheet
     from estimators import files
+    from input_pipelines.images import idx_files
 
     if not files.gfile.exists(os.path.join(records, dataset_info.FILE_NAME)):
-        sample = importlib.resources.files("input_pipelines") / "fashion_mnist_sample"
+        sample = idx_files.FASHION_MNIST_SAMPLE
         make_records.main(_announced("make_records", input_dir=sample, output_dir=records))
     run = {"data_dir": records, "model_dir": model, "export_dir": export, "train_steps": settings.train_steps}
     tuning = {name: value for name, value in given.items() if name in fields_of(TuningParams)}

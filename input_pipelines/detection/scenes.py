@@ -1,7 +1,6 @@
 """Synthetic scenes to detect things in: small grey pictures of items, tinted and placed on a background."""
 
 import contextlib
-import importlib.resources
 import io
 from collections.abc import Iterator
 
@@ -26,9 +25,7 @@ _INK = 24  # Darker pixels are an item's background.
 
 
 def make_scenes(settings: MakeScenesParams) -> None:
-    input_dir = settings.input_dir or str(
-        importlib.resources.files("input_pipelines") / "fashion_mnist_sample"
-    )
+    input_dir = settings.input_dir or str(idx_files.FASHION_MNIST_SAMPLE)
     if not idx_files.find(input_dir):
         raise UsageError(
             f"input_dir is {input_dir}, which holds no IDX files. Leave it out to use the sample."

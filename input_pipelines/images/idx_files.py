@@ -1,6 +1,7 @@
 """Labelled images from MNIST-style IDX files, plain or gzipped."""
 
 import gzip
+import importlib.resources
 import math
 import re
 import struct
@@ -18,6 +19,8 @@ from input_pipelines.images.decoding import MAX_PIXELS
 from input_pipelines.images.labelled_images import Item, LabelledImages
 from input_pipelines.images.splits import TRAIN, VALIDATION
 from params import text_files, text_proto
+
+FASHION_MNIST_SAMPLE = importlib.resources.files("input_pipelines") / "fashion_mnist_sample"
 
 NAMES_FILE = "class_names.txt"
 
